@@ -1,0 +1,69 @@
+// Package concurrent provides one segment of a cuckoo filter on its own: a
+// fixed-size table, addressed by hash, with one writer lock and optimistic
+// versioned reads.
+//
+// A lookup notes the table's version, reads two buckets, and checks that the
+// version has not changed. It writes nothing, so readers do not slow each
+// other. Writers take turns.
+//
+// Package segmented joins many such tables into a filter that grows, writes in
+// parallel and can be saved. Its documentation explains why a reader cannot
+// miss a key.
+package concurrent
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/cuckoocache/cuckoocache/internal/segment"
+)
+
+// MaxCapacity is the largest capacity of a Table.
+const MaxCapacity = 1 << 28
+
+// ErrFull reports that a hash found no room. The table is unchanged.
+var ErrFull = errors.New("concurrent: table is full")
+
+// A Table is a multiset of 64-bit hashes that is safe for concurrent use. When
+// full, it takes about 17 bits a hash and has a false-positive rate of 0.012%.
+type Table struct {
+	layout  *segment.Layout
+	segment *segment.Segment
+	seed    uint64
+}
+
+// New returns a table in which capacity distinct hashes fit.
+func New(capacity int) (*Table, error) {
+	if capacity < 1 || capacity > MaxCapacity {
+		return nil, fmt.Errorf("concurrent: capacity is %d, want 1 to %d", capacity, MaxCapacity)
+	}
+	shape := segment.Shape{FingerprintBits: 16, BucketSize: 4, Roots: 1, MaxKicks: segment.DefaultMaxKicks}
+	shape.Buckets = shape.BucketsFor(float64(capacity))
+	layout := segment.NewLayout(shape)
+	return &Table{layout: layout, segment: segment.NewRoots(layout)[0], seed: rand.Uint64()}, nil
+}
+
+// Add stores one copy of hash. The only error is [ErrFull].
+func (t *Table) Add(hash uint64) error {
+	if t.layout.Add(t.segment, segment.Mix(hash, t.seed), false) == segment.Full {
+		return ErrFull
+	}
+	return nil
+}
+
+// Contains reports whether hash may be present. A false is certain.
+func (t *Table) Contains(hash uint64) bool {
+	return t.layout.Contains(t.segment, segment.Mix(hash, t.seed))
+}
+
+// Delete removes one copy of hash and reports whether it found one. Delete only
+// hashes that you added: any other may remove one that shares its fingerprint.
+func (t *Table) Delete(hash uint64) bool { return t.segment.Delete(segment.Mix(hash, t.seed)) }
+
+// Len returns the number of adds minus the number of deletes.
+func (t *Table) Len() int {
+	var u segment.Usage
+	t.segment.Measure(&u)
+	return int(u.Len)
+}

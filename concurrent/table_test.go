@@ -1,0 +1,68 @@
+package concurrent_test
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"sync"
+	"testing"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cuckoocache/cuckoocache/concurrent"
+)
+
+func Example() {
+	table, err := concurrent.New(1000)
+	if err != nil {
+		log.Fatal(err)
+	}
+	alice := xxhash.Sum64String("alice")
+	if err := table.Add(alice); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(table.Contains(alice), table.Len())
+	table.Delete(alice)
+	fmt.Println(table.Contains(alice), table.Len())
+	// Output:
+	// true 1
+	// false 0
+}
+
+func TestCapacityOutOfRange(t *testing.T) {
+	for _, capacity := range []int{-1, 0, concurrent.MaxCapacity + 1} {
+		if _, err := concurrent.New(capacity); err == nil {
+			t.Errorf("capacity %d was accepted", capacity)
+		}
+	}
+}
+
+func TestFullTableKeepsWhatItAccepted(t *testing.T) {
+	for _, capacity := range []int{1, 2, 9, 100, 1025, 300_000} {
+		table, err := concurrent.New(capacity)
+		if err != nil {
+			t.Fatal(err)
+		}
+		n := uint64(0)
+		for err = table.Add(n); err == nil; err = table.Add(n) {
+			n++
+		}
+		if !errors.Is(err, concurrent.ErrFull) || n < uint64(capacity) || table.Len() != int(n) {
+			t.Fatalf("capacity %d: hash %d: %v; Len = %d", capacity, n, err, table.Len())
+		}
+		var wg sync.WaitGroup
+		for worker := range uint64(4) {
+			wg.Go(func() {
+				for hash := worker; hash < n; hash += 4 {
+					if !table.Contains(hash) || !table.Delete(hash) {
+						t.Errorf("capacity %d: hash %d is lost", capacity, hash)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		if table.Len() != 0 {
+			t.Errorf("capacity %d: Len = %d", capacity, table.Len())
+		}
+	}
+}

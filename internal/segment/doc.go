@@ -1,0 +1,27 @@
+// Package segment is the cuckoo table under packages concurrent and segmented.
+//
+// Glossary:
+//
+//   - Segment: a table of buckets with one writer lock and one version.
+//   - Bucket: 2, 4 or 8 slots. A key has two buckets, in the same segment.
+//   - Slot: the place for one fingerprint. Zero means empty.
+//   - Group: the slots of a bucket that are compared at once, as the lanes of
+//     one word. A bucket of up to 64 bits is one group.
+//   - Tag: the fingerprint's high byte, never zero. The tag and one bucket give
+//     the other bucket, so an entry can move without its key.
+//   - Tail: the rest of the fingerprint, which is the key's next routing bits.
+//     In a filter that grows, a marker bit ends them and a split spends one.
+//   - Stash: a few entries that found no slot. Readers search it.
+//   - Copies: counts of repeated entries. Readers never need them.
+//
+// A 16-bit fingerprint as it ages:
+//
+//	new             tttttttt abcdefg1
+//	after 1 split   tttttttt bcdefg10   it went to half a
+//	after 7 splits  tttttttt 10000000   from now on it goes to both halves
+//
+// Writers keep one rule, on which every lock-free read depends: before they
+// erase an entry that a present key may rely on, they first make sure that
+// another entry covers the key, and then change the version. The
+// documentation of package segmented gives the full argument.
+package segment

@@ -1,0 +1,134 @@
+package segment
+
+import "sync/atomic"
+
+// optimisticReads is how often a lookup tries before it takes the lock.
+const optimisticReads = 4
+
+// Contains reports whether k may be present in s.
+//
+// Its speed is set by how many instructions wait on the hash. So the layout
+// comes from the caller, who has it early, and not through s; and nothing
+// branches on the answer, which a processor cannot predict.
+func (l *Layout) Contains(s *Segment, k Key) bool {
+	first, second := l.bucketsOf(k)
+	version := s.version.Load()
+	want := l.spread(l.fingerprint(k, s.rest(k)))
+	var verdict uint64
+	if l.packed {
+		verdict = l.searchGroups(s, first, second, want)
+	} else {
+		words := s.words
+		a, b := atomic.LoadUint64(&words[first]), atomic.LoadUint64(&words[second])
+		verdict = l.compare(s, a, want) & l.compare(s, b, want)
+	}
+	if s.version.Load()&^flagMask == version {
+		return l.anyPassed(verdict)
+	}
+	return s.containsSlow(k)
+}
+
+// compare gives the verdict on which lanes of a group of s cover want. Before
+// the first split every tail is whole, and equality is enough.
+func (l *Layout) compare(s *Segment, group, want uint64) uint64 {
+	if s.depth == 0 {
+		return l.isZero(group ^ want)
+	}
+	return l.isPrefix(group, want)
+}
+
+// searchGroups combines the verdicts of compare on two buckets of any size.
+func (l *Layout) searchGroups(s *Segment, first, second uint32, want uint64) uint64 {
+	verdict := ^uint64(0)
+	a, b := l.firstSlot(first), l.firstSlot(second)
+	for range l.groups {
+		verdict &= l.compare(s, l.load(s, a), want) & l.compare(s, l.load(s, b), want)
+		a += slot(l.groupBits)
+		b += slot(l.groupBits)
+	}
+	return verdict
+}
+
+func (s *Segment) containsSlow(k Key) bool {
+	for range optimisticReads {
+		version := s.version.Load()
+		if version&flagRetired != 0 {
+			return s.layout.Contains(s.halves[s.half(k)], k)
+		}
+		found := s.holds(s.entryOf(k))
+		if s.version.Load() == version {
+			return found
+		}
+	}
+	return s.Count(k) > 0
+}
+
+// holds reports whether a slot or the stash covers e.
+func (s *Segment) holds(e entry) bool {
+	l := s.layout
+	return l.anyPassed(l.searchGroups(s, e.first, e.second, l.spread(e.fp))) || s.stashed() && s.stashHolds(e)
+}
+
+// A match is a stored entry that covers a key.
+type match struct {
+	id      entryID
+	at      slot // noSlot for an entry in the stash
+	stashAt int
+}
+
+// matchesOf yields the entries that cover e. The caller holds the lock.
+func (s *Segment) matchesOf(e entry, yield func(match)) {
+	l := s.layout
+	for _, bucket := range [...]uint32{e.first, e.second} {
+		at := l.firstSlot(bucket)
+		for range l.BucketSize {
+			if fp := s.get(at); l.covers(fp, e.fp) {
+				yield(match{id: entry{e.first, e.second, fp}.id(), at: at})
+			}
+			at += slot(l.FingerprintBits)
+		}
+	}
+	if !s.stashed() {
+		return
+	}
+	for i := range s.stash {
+		if id := s.stash.get(i); l.idCovers(id, e) {
+			yield(match{id: id, at: noSlot, stashAt: i})
+		}
+	}
+}
+
+// longestMatch returns the most specific of the n entries that cover e.
+func (s *Segment) longestMatch(e entry) (longest match, n int) {
+	s.matchesOf(e, func(m match) {
+		if n == 0 || s.layout.breadth(m.id.fp()) < s.layout.breadth(longest.id.fp()) {
+			longest = m
+		}
+		n++
+	})
+	return longest, n
+}
+
+// Count returns the number of stored copies that may belong to k.
+func (s *Segment) Count(k Key) uint64 {
+	s = s.lock(k)
+	defer s.mu.Unlock()
+	// Entries that cover one key differ in breadth unless they are equal, so
+	// breadths tell whose copies have been counted.
+	var n uint64
+	var counted uint32
+	s.matchesOf(s.entryOf(k), func(m match) {
+		n++
+		if breadth := s.layout.breadth(m.id.fp()); counted&breadth == 0 {
+			counted |= breadth
+			n += s.copies.counts[m.id]
+		}
+	})
+	return n
+}
+
+// Words returns the addresses that a lookup of k in s reads first.
+func (l *Layout) Words(s *Segment, k Key) (*uint64, *uint64) {
+	first, second := l.bucketsOf(k)
+	return &s.words[l.firstSlot(first)/64], &s.words[l.firstSlot(second)/64]
+}

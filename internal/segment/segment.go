@@ -1,0 +1,121 @@
+package segment
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// The low bits of a version are flags, either of which sends a reader down the
+// slow path. The rest is a counter.
+const (
+	flagStashed = 1 << iota // the stash may hold an entry
+	flagRetired             // halves replace this segment; never cleared
+	versionStep
+	flagMask = versionStep - 1
+)
+
+const cacheLine = 64
+
+// A Segment is a cuckoo table that is safe for concurrent use. Once it has
+// split, its methods act on the half that holds the key.
+type Segment struct {
+	view
+	_ [cacheLine - unsafe.Sizeof(view{})]byte // keeps lock traffic away from readers
+
+	mu     sync.Mutex
+	ledger // guarded by mu
+	_      [cacheLine - 8 - unsafe.Sizeof(ledger{})]byte
+
+	stash stash
+}
+
+// view is what every lookup reads.
+type view struct {
+	version atomic.Uint64
+	shares  uint64 // the segment is one of this many equal shares of the key space
+	layout  *Layout
+	words   []uint64     // written under mu, always with atomic stores
+	halves  *[2]*Segment // set once, before flagRetired
+	depth   uint8        // splits since the root
+}
+
+// ledger is what only writers need.
+type ledger struct {
+	net     int64 // adds minus deletes; only the sum over a filter has meaning
+	surplus int64 // total breadth of the entries, less one each
+	used    int   // entries in slots and stash
+	twins   int   // about how many of them repeat another
+	copies  copies
+}
+
+// PageSize and smallLimit describe Go's allocator: it rounds a small object up
+// to a size class, and a larger one to whole pages.
+const (
+	PageSize   = 8 << 10
+	smallLimit = 32 << 10
+)
+
+func newTable(words int) []uint64 {
+	if words*8 >= smallLimit {
+		return make([]uint64, words)
+	}
+	return slices.Grow([]uint64(nil), words)[:words] // cap shows the real size
+}
+
+func newSegment(l *Layout, depth uint8, words []uint64) *Segment {
+	return &Segment{view: view{shares: uint64(l.Roots) << depth, layout: l, words: words, depth: depth}}
+}
+
+// NewRoots returns the empty segments with which a filter starts.
+func NewRoots(l *Layout) []*Segment {
+	// Segments that never split share allocations, so that none is rounded up.
+	const perSlab = 64
+	roots, n := make([]*Segment, l.Roots), l.words()
+	var slab []uint64
+	for i := range roots {
+		if l.MaxDepth > 0 || len(roots) == 1 {
+			roots[i] = newSegment(l, 0, newTable(n))
+			continue
+		}
+		if len(slab) == 0 {
+			slab = make([]uint64, n*min(perSlab, len(roots)-i))
+		}
+		roots[i], slab = newSegment(l, 0, slab[:n:n]), slab[n:]
+	}
+	return roots
+}
+
+// Depth returns the number of splits between a root and s.
+func (s *Segment) Depth() uint8 { return s.depth }
+
+// Halves returns the segments that replaced s, or nil while s is live.
+func (s *Segment) Halves() *[2]*Segment {
+	if s.version.Load()&flagRetired == 0 {
+		return nil
+	}
+	return s.halves
+}
+
+// lock locks and returns the live segment that holds k.
+func (s *Segment) lock(k Key) *Segment {
+	for {
+		s.mu.Lock()
+		if s.halves == nil {
+			return s
+		}
+		s.mu.Unlock()
+		s = s.halves[s.half(k)]
+	}
+}
+
+// lockUnlessRetired locks s and returns nil, or else returns its halves.
+func (s *Segment) lockUnlessRetired() *[2]*Segment {
+	s.mu.Lock()
+	halves := s.halves
+	if halves != nil {
+		s.mu.Unlock()
+	}
+	return halves
+}

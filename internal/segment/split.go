@@ -1,0 +1,66 @@
+package segment
+
+// split replaces s, which is locked, with two segments of the same size. An
+// entry keeps its slot, so nothing can fail. Readers use s, which no longer
+// changes, until it is retired.
+func (s *Segment) split() {
+	l := s.layout
+	halves := new([2]*Segment)
+	for i := range halves {
+		halves[i] = newSegment(l, s.depth+1, newTable(l.words()))
+		halves[i].twins = s.twins / 2
+	}
+	halves[0].net = s.net / 2
+	halves[1].net = s.net - halves[0].net
+
+	for at, fp := range s.occupied {
+		next, from, to := l.shorten(fp)
+		for _, half := range halves[from:to] {
+			half.fill(at, next)
+			half.tally(next, +1)
+		}
+	}
+	for i := range s.stash {
+		if id := s.stash.get(i); id != 0 {
+			next, from, to := l.shorten(id.fp())
+			for _, half := range halves[from:to] {
+				if e := l.entryAt(id.bucket(), next); !half.place(e) {
+					half.pushStash(e.id())
+				}
+				half.tally(next, +1)
+			}
+		}
+	}
+	for id, n := range s.copies.counts {
+		next, from, to := l.shorten(id.fp())
+		for _, half := range halves[from:to] {
+			half.copies.add(l.entryAt(id.bucket(), next).id(), n)
+		}
+	}
+	s.retire(halves)
+}
+
+// shorten spends the first bit of fp's tail. It returns what is left, and the
+// range of halves that get it: both, if there was no bit to spend.
+func (l *Layout) shorten(fp uint32) (next, from, to uint32) {
+	top := uint32(1) << ((l.tailBits - 1) & 31)
+	mask := top<<1 - 1
+	tail := fp & mask
+	if tail == top {
+		return fp, 0, 2
+	}
+	side := tail >> ((l.tailBits - 1) & 31)
+	return fp&^mask | tail<<1&mask, side, side + 1
+}
+
+func (s *Segment) retire(halves *[2]*Segment) {
+	s.halves = halves
+	s.version.Or(flagRetired)
+}
+
+// Join returns a retired segment that leads to two halves of equal depth.
+func Join(low, high *Segment) *Segment {
+	s := newSegment(low.layout, low.depth-1, nil)
+	s.retire(&[2]*Segment{low, high})
+	return s
+}

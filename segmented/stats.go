@@ -1,0 +1,50 @@
+package segmented
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/cuckoocache/cuckoocache/internal/segment"
+)
+
+// Stats describes a filter. Segments are read one at a time, so beside writers
+// the figures belong to no single instant.
+type Stats struct {
+	Len      int // adds minus deletes
+	Slots    int
+	Segments int
+	Bytes    int // heap held
+
+	LoadFactor        float64 // share of the slots in use
+	FalsePositiveRate float64 // expected of the filter as it is now
+
+	FingerprintBits int
+	BucketSize      int
+	Stashed         int // entries that found no slot
+	Repeated        int // entries whose further copies are counted, at about 28 bytes each
+}
+
+// Stats returns the filter's state, in time proportional to its segments.
+func (f *Filter) Stats() Stats {
+	d := f.dir.Load()
+	var u segment.Usage
+	for s := range d.segments {
+		s.Measure(&u)
+	}
+	return Stats{
+		Len:               int(min(max(u.Len, 0), math.MaxInt)),
+		Slots:             u.Slots,
+		Segments:          u.Segments,
+		Bytes:             u.Bytes + int(unsafe.Sizeof(*d.layout)+unsafe.Sizeof(*d)) + len(d.slots)*bits.UintSize/8,
+		LoadFactor:        float64(u.Used) / float64(u.Slots),
+		FalsePositiveRate: u.Rate,
+		FingerprintBits:   int(d.layout.FingerprintBits),
+		BucketSize:        int(d.layout.BucketSize),
+		Stashed:           u.Stashed,
+		Repeated:          u.Repeated,
+	}
+}
+
+// Len returns the number of adds minus the number of deletes.
+func (f *Filter) Len() int { return f.Stats().Len }
