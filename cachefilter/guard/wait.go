@@ -1,0 +1,82 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// progress is what Ready, Sync and Stats watch.
+type progress struct {
+	changed chan struct{} // closed and replaced at each update
+	closed  bool
+
+	reason        error         // why trust last ended or failed to begin
+	failedAttempt time.Duration // when the last attempt that failed began
+
+	barriersBegun, barrierPassed uint64
+	builds, audited, wrong       uint64
+}
+
+// update runs change under mu and wakes the waiters.
+func (g *Guard[K]) update(change func(*progress)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	change(&g.progress)
+	close(g.progress.changed)
+	g.progress.changed = make(chan struct{})
+}
+
+// Ready waits until the guard answers for absent keys. It returns early with an
+// error that matches [ErrSetup]. If ctx ends first, the error also says what
+// was in the way.
+func (g *Guard[K]) Ready(ctx context.Context) error {
+	return g.await(ctx, func(progress) bool { return g.holds(g.lease.Load()) })
+}
+
+// Sync waits until the guard reflects every change that was committed before
+// the call, and OnChange has returned for each. Its errors are those of Ready.
+// With a SoleWriter there is nothing to wait for.
+func (g *Guard[K]) Sync(ctx context.Context) error {
+	g.mu.Lock()
+	earlier := g.progress.barriersBegun
+	g.mu.Unlock()
+	return g.await(ctx, func(p progress) bool { return g.sole || p.barrierPassed > earlier })
+}
+
+func (g *Guard[K]) await(ctx context.Context, reached func(progress) bool) error {
+	called, woke := g.now(), false
+	for {
+		g.mu.Lock()
+		p := g.progress
+		g.mu.Unlock()
+		setup := errors.Is(p.reason, ErrSetup)
+		switch {
+		case p.closed:
+			return ErrClosed
+		case reached(p):
+			return nil
+		case setup && p.failedAttempt >= called: // an older one may be mended
+			return fmt.Errorf("guard: %w", p.reason)
+		case setup || !woke:
+			woke = true
+			g.nudge()
+		}
+		select {
+		case <-p.changed:
+		case <-ctx.Done():
+			if p.reason == nil {
+				return ctx.Err()
+			}
+			return fmt.Errorf("guard: %w; last failure: %w", ctx.Err(), p.reason)
+		}
+	}
+}
+
+func (g *Guard[K]) nudge() {
+	select {
+	case g.wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,207 @@
+package cachefilter
+
+const (
+	// maxBudget caps MaxCost, so that sums of costs cannot overflow.
+	maxBudget = 1 << 60
+
+	// slackDivisor sets how far eviction may fall behind before writers must
+	// help: 1/32 of MaxCost.
+	slackDivisor = 32
+
+	// roundSize bounds the entries handled in one hold of the lock.
+	roundSize = 256
+
+	maxPendingReports = 4 * roundSize
+)
+
+// A policy divides entries between a window and the main space. Cache.mu guards it.
+//
+// A new entry joins the window, where recent use keeps it. When it leaves, it
+// is offered to ristretto, which runs the main space by frequency.
+//
+// Readers only mark an entry as used. ristretto hears of that when it matters:
+// when the entry reaches the front of the window, or is chosen as a victim. In
+// both cases the entry goes to the back of the window. ristretto also hears of
+// a key that comes back after leaving. It never hears of a key that is asked
+// for once, so such keys do not blur its sketch.
+type policy[K comparable, V any] struct {
+	maxCost      int64
+	window, main queue[K, V]
+	balance      balance
+
+	maxSalt  uint16   // of any entry so far
+	departed ghosts   // keys that were evicted lately
+	used     []uint64 // ids whose use ristretto has not heard of
+	dropped  []uint64 // ids that left the main space without its knowledge
+}
+
+func newPolicy[K comparable, V any](maxCost int64) policy[K, V] {
+	return policy[K, V]{maxCost: maxCost, balance: balance{share: firstWindowShare}}
+}
+
+func (p *policy[K, V]) budget() int64 { return min(p.maxCost, maxBudget) }
+
+func (p *policy[K, V]) cost() int64 { return p.window.cost + p.main.cost }
+
+func (p *policy[K, V]) windowTarget() int64 { return int64(p.balance.share * float64(p.budget())) }
+
+func (p *policy[K, V]) queueOf(e *entry[K, V]) *queue[K, V] {
+	if e.place == inMain {
+		return &p.main
+	}
+	return &p.window
+}
+
+func (p *policy[K, V]) add(e *entry[K, V]) {
+	p.window.push(e)
+	p.maxSalt = max(p.maxSalt, e.salt)
+	p.balance.arrive(e.hash)
+	if p.departed.take(e.hash) {
+		e.place = proven
+		p.report(e)
+	}
+}
+
+func (p *policy[K, V]) report(e *entry[K, V]) {
+	if len(p.used) < maxPendingReports {
+		p.used = append(p.used, e.id())
+	}
+}
+
+// renew sends an entry that was used, and is in no queue, to the back of the window.
+func (p *policy[K, V]) renew(e *entry[K, V]) {
+	e.used.Store(false)
+	e.place = proven
+	p.window.push(e)
+	p.report(e)
+}
+
+func (p *policy[K, V]) replace(old, e *entry[K, V]) {
+	if old.used.Load() {
+		e.touch()
+	}
+	if e.cost != old.cost {
+		// ristretto would take a new cost without evicting for it.
+		p.remove(old)
+		e.place = proven
+		p.window.push(e)
+		return
+	}
+	e.place = old.place
+	p.queueOf(old).replace(old, e)
+}
+
+func (p *policy[K, V]) remove(e *entry[K, V]) {
+	if e.place == inMain {
+		p.dropped = append(p.dropped, e.id())
+	}
+	p.queueOf(e).remove(e)
+}
+
+// debt returns how much cost is due to be offered from each space.
+//
+// While there is room, the window may exceed its target by that much. So a
+// cache under half full needs no ristretto, and one that is filling hands its
+// entries over gradually. The main space owes only when it must shrink.
+func (p *policy[K, V]) debt() (fromWindow, fromMain int64) {
+	room, excess := p.budget()-p.cost(), p.window.cost-p.windowTarget()
+	return max(excess-max(room, 0), 0), max(-room-max(excess, 0), 0)
+}
+
+func (p *policy[K, V]) owed() int64 {
+	fromWindow, fromMain := p.debt()
+	return fromWindow + fromMain
+}
+
+func (p *policy[K, V]) hasWork() bool { return p.owed() > 0 || len(p.dropped) >= roundSize }
+
+func (p *policy[K, V]) slack() int64 { return p.budget() / slackDivisor }
+
+func (p *policy[K, V]) behind() bool { return p.owed() > p.slack() }
+
+// shed returns an entry, already out of its queue, to evict without asking
+// ristretto, or nil. In a flood of writes that ristretto cannot keep up with,
+// it gives up the entries that ristretto would know nothing about.
+func (p *policy[K, V]) shed() *entry[K, V] {
+	e := p.window.front
+	flooded := p.cost()-p.budget() > p.slack() && p.window.cost > p.windowTarget()
+	if !flooded || p.main.len == 0 || e.place != onTrial || e.used.Load() {
+		return nil
+	}
+	p.window.remove(e)
+	p.departed.put(e.hash)
+	return e
+}
+
+// expectedEntries estimates how many entries the full cache will hold. It is
+// called only when the cache is at least half full.
+func (p *policy[K, V]) expectedEntries() int {
+	const least = 16
+	return max(int(float64(p.window.len+p.main.len)*float64(p.budget())/float64(p.cost())), least)
+}
+
+// restart takes every entry back into the window, for a new ranker.
+func (p *policy[K, V]) restart(entries int) {
+	for e := p.main.front; e != nil; e = e.next {
+		e.place = proven
+	}
+	p.window.prepend(&p.main)
+	p.dropped, p.departed = nil, make(ghosts, entries)
+	p.balance.resize(entries)
+}
+
+// plan fills in the next round. The entries that it offers join the main space.
+func (p *policy[K, V]) plan(r *round) {
+	r.dropped, p.dropped = p.dropped, r.dropped[:0]
+	r.offers = r.offers[:0]
+
+	fromWindow, fromMain := p.debt()
+	// An entry offered again, under a lower budget, makes ristretto choose
+	// between it and others.
+	for n := min(p.main.len, roundSize); fromMain > 0 && n > 0; n-- {
+		e := p.main.front
+		fromMain -= e.cost
+		r.dropped = append(r.dropped, e.id())
+		p.main.remove(e)
+		p.offer(e, r)
+	}
+	for chances := min(p.window.len, roundSize); fromWindow > 0 && len(r.offers) < roundSize; {
+		e := p.window.front
+		p.window.remove(e)
+		if chances > 0 && e.used.Load() {
+			chances--
+			p.renew(e)
+		} else {
+			fromWindow -= e.cost
+			p.offer(e, r)
+		}
+	}
+	r.used, p.used = p.used, r.used[:0]
+	r.budget = p.budget() - min(p.window.cost, p.windowTarget())
+}
+
+func (p *policy[K, V]) offer(e *entry[K, V], r *round) {
+	e.place = inMain
+	p.main.push(e)
+	r.offers = append(r.offers, offer{e.id(), e.cost})
+}
+
+// lost returns the entry that a round cost its place, already out of its
+// queue, or nil. A key that was deleted and set again since the round was
+// planned is in the window, and stays.
+func (p *policy[K, V]) lost(x *index[K, V], l loser) *entry[K, V] {
+	for salt := range int(p.maxSalt) + 1 {
+		e := x.findSalted(l.id-uint64(salt), uint16(salt))
+		if e == nil || e.place != inMain {
+			continue
+		}
+		p.main.remove(e)
+		if p.balance.pardons(e.hash, l.refused, e.used.Load()) {
+			p.renew(e)
+			return nil
+		}
+		p.departed.put(e.hash)
+		return e
+	}
+	return nil
+}
