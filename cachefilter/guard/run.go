@@ -24,7 +24,6 @@ func (g *Guard[K]) run(ctx context.Context) {
 	defer g.update(func(p *progress) { p.closed, g.built = true, nil; g.lease.Store(nil) })
 
 	for pause := minPause; ; {
-		began := g.now()
 		worked, err := g.attempt(ctx)
 		if ctx.Err() != nil {
 			return
@@ -34,7 +33,7 @@ func (g *Guard[K]) run(ctx context.Context) {
 			continue
 		}
 		g.config.Logger.Warn("guard: starting over", "reason", err)
-		g.update(func(p *progress) { p.reason, p.failedAttempt = err, began })
+		g.update(func(p *progress) { p.reason, p.attemptFailed = err, p.attemptsBegun })
 		if worked {
 			pause = minPause
 		}
@@ -70,7 +69,7 @@ func (g *Guard[K]) attempt(ctx context.Context) (worked bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	b := &build{cancel: cancel}
-	g.update(func(*progress) { g.building = b })
+	g.update(func(p *progress) { p.attemptsBegun++; g.building = b })
 	defer g.update(func(*progress) { g.building = nil })
 
 	feed, err := g.config.Source.Open(ctx)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 )
 
 // progress is what Ready, Sync and Stats watch.
@@ -12,9 +11,9 @@ type progress struct {
 	changed chan struct{} // closed and replaced at each update
 	closed  bool
 
-	reason        error         // why trust last ended or failed to begin
-	failedAttempt time.Duration // when the last attempt that failed began
+	reason error // why trust last ended or failed to begin
 
+	attemptsBegun, attemptFailed uint64
 	barriersBegun, barrierPassed uint64
 	builds, audited, wrong       uint64
 }
@@ -28,6 +27,12 @@ func (g *Guard[K]) update(change func(*progress)) {
 	g.progress.changed = make(chan struct{})
 }
 
+func (g *Guard[K]) current() progress {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.progress
+}
+
 // Ready waits until the guard answers for absent keys. It returns early with an
 // error that matches [ErrSetup]. If ctx ends first, the error also says what
 // was in the way.
@@ -39,25 +44,20 @@ func (g *Guard[K]) Ready(ctx context.Context) error {
 // the call, and OnChange has returned for each. Its errors are those of Ready.
 // With a SoleWriter there is nothing to wait for.
 func (g *Guard[K]) Sync(ctx context.Context) error {
-	g.mu.Lock()
-	earlier := g.progress.barriersBegun
-	g.mu.Unlock()
+	earlier := g.current().barriersBegun
 	return g.await(ctx, func(p progress) bool { return g.sole || p.barrierPassed > earlier })
 }
 
 func (g *Guard[K]) await(ctx context.Context, reached func(progress) bool) error {
-	called, woke := g.now(), false
-	for {
-		g.mu.Lock()
-		p := g.progress
-		g.mu.Unlock()
+	for first, woke := g.current(), false; ; {
+		p := g.current()
 		setup := errors.Is(p.reason, ErrSetup)
 		switch {
 		case p.closed:
 			return ErrClosed
 		case reached(p):
 			return nil
-		case setup && p.failedAttempt >= called: // an older one may be mended
+		case setup && p.attemptFailed > first.attemptsBegun: // an older one may be mended
 			return fmt.Errorf("guard: %w", p.reason)
 		case setup || !woke:
 			woke = true
