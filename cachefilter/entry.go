@@ -78,5 +78,5 @@ func (e *entry[K, V]) touch() {
 
 // storable is false for a key that no lookup could find, such as a NaN.
 func storable[K comparable](key K) bool {
-	return key == key //nolint:staticcheck // see above
+	return key == key //nolint:gocritic // see above
 }

@@ -21,7 +21,7 @@ func TestValuesExpireOnTime(t *testing.T) {
 			t.Errorf("GetTTL = %v, %v", left, ok)
 		}
 		wantValue(t, c, "default", 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantMiss(t, c, "default")
 		for key := range c.All() {
 			if _, ok := c.GetTTL("default"); ok || key == "default" {

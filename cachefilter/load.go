@@ -38,17 +38,23 @@ func (c *Cache[K, V]) loadOne(ctx context.Context, key K) (value V, err error) {
 
 // GetOrLoadMany is [Cache.GetOrLoad] for several keys. Those that are neither
 // cached nor already loading go to LoadMany in one call. A key that does not
-// exist is left out of the result. With an error, the result has the values
+// exist is left out of the result, which is nil if none does. With an error, the result has the values
 // that were at hand.
 func (c *Cache[K, V]) GetOrLoadMany(ctx context.Context, keys []K) (map[K]V, error) {
 	if !c.config.hasLoader() {
 		return nil, errNoLoader
 	}
-	values := make(map[K]V, len(keys))
+	var values map[K]V
+	found := func(key K, value V) {
+		if values == nil {
+			values = make(map[K]V, len(keys))
+		}
+		values[key] = value
+	}
 	var wants []want[K, V]
 	for i, key := range keys {
 		if value, ok := c.Get(key); ok {
-			values[key] = value
+			found(key, value)
 		} else if absent, audit := c.screen(key); !absent {
 			if wants == nil {
 				wants = make([]want[K, V], 0, len(keys)-i)
@@ -64,7 +70,7 @@ func (c *Cache[K, V]) GetOrLoadMany(ctx context.Context, keys []K) (map[K]V, err
 		switch {
 		case !w.known:
 		case w.err == nil:
-			values[w.key] = w.value
+			found(w.key, w.value)
 		case err == nil && !errors.Is(w.err, ErrNotFound):
 			err = w.err
 		}

@@ -179,7 +179,7 @@ func TestWriteDuringALoadWins(t *testing.T) {
 	} {
 		for _, old := range []map[string]int{{"k": 1}, {}} {
 			t.Run(fmt.Sprint(name, old), func(t *testing.T) {
-				withDesk(t, Config[string, int]{NegativeTTL: time.Hour}, func(t *testing.T, d *desk) {
+				withDesk(t, Config[string, int]{NegativeTTL: time.Hour}, func(_ *testing.T, d *desk) {
 					early, oldLoad := d.getMany("k"), d.next("k")
 					write(d.cache)
 					late := d.get("k")
@@ -313,7 +313,7 @@ func TestEachMethodPrefersItsOwnLoader(t *testing.T) {
 }
 
 func TestMaxLoadsQueuesAndSkipsAbandonedLoads(t *testing.T) {
-	withDesk(t, Config[string, int]{MaxLoads: 1}, func(t *testing.T, d *desk) {
+	withDesk(t, Config[string, int]{MaxLoads: 1}, func(_ *testing.T, d *desk) {
 		first, load := d.get("a"), d.next("a")
 		abandoned, leaver, stayer := d.get("b"), d.getMany("c", "d"), d.get("d")
 		d.wantNoCall()
@@ -331,7 +331,7 @@ func TestAbsenceIsRememberedUntilItsTTLOrAWrite(t *testing.T) {
 	withDesk(t, Config[string, int]{NegativeTTL: time.Minute, Metrics: true}, func(t *testing.T, d *desk) {
 		for _, forget := range []func(){
 			func() { time.Sleep(time.Minute) },
-			func() { d.cache.SetWithTTL("k", 1, 0, 1); d.get("k").want(1, nil); time.Sleep(1) },
+			func() { d.cache.SetWithTTL("k", 1, 0, 1); d.get("k").want(1, nil); time.Sleep(time.Nanosecond) },
 			func() { d.cache.Del("k") },
 			d.cache.Clear,
 			func() { time.Sleep(time.Hour) },

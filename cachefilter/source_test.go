@@ -44,10 +44,13 @@ func TestRuledOutKeysCostNoLoadOrAllocation(t *testing.T) {
 		wantLoaded(t, c, "only cached", 1, nil)
 
 		ctx := t.Context()
-		allocs := testing.AllocsPerRun(1000, func() { _, _ = c.GetOrLoad(ctx, "absent") })
+		allocs := testing.AllocsPerRun(1000, func() {
+			_, _ = c.GetOrLoad(ctx, "absent")
+			_, _ = c.GetOrLoadMany(ctx, []string{"absent"})
+		})
 		wantLoaded(t, c, "absent", 0, ErrNotFound)
 		values, err := c.GetOrLoadMany(ctx, []string{"absent", "only cached"})
-		if stats := c.Stats(); allocs > 0 || stats.Loads > 0 || stats.Guard.Saved != 1003 || len(values) != 1 || err != nil {
+		if stats := c.Stats(); allocs > 0 || stats.Loads > 0 || stats.Guard.Saved != 2004 || len(values) != 1 || err != nil {
 			t.Errorf("%v allocations; %v, %v; %+v", allocs, values, err, stats)
 		}
 	}

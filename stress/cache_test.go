@@ -64,7 +64,7 @@ func (w *tenant) step(rng *rand.Rand) error {
 		return fmt.Errorf("key %d has an old, deleted, refused or foreign value, of key %d", key, got.key)
 	case ok && !got.expired.IsZero() && before.After(got.expired):
 		return fmt.Errorf("key %d has an expired value", key)
-	case w.exact && want != nil && !(ok && w.cache.MayContain(key)):
+	case w.exact && want != nil && (!ok || !w.cache.MayContain(key)):
 		return fmt.Errorf("key %d is lost", key)
 	}
 	for len(w.all) > 0 && w.all[0].exits.Load() == 1 {

@@ -16,7 +16,7 @@ type audit struct {
 func (g *Guard[K]) Audit(key K) (report func(found bool)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.denies(key) || g.audits[key] != nil || key != key { //nolint:staticcheck // NaN
+	if !g.denies(key) || g.audits[key] != nil || key != key { //nolint:gocritic // NaN
 		return func(bool) {}
 	}
 	a := new(audit)

@@ -72,16 +72,18 @@ func (g *Guard[K]) admit(b *build, hash uint64) {
 	// With no deletes, a key can rely on another's fingerprint.
 	if _, err := b.filter.AddIfAbsentHash(hash); err != nil {
 		g.distrust(b, errFull)
-		return
 	}
-	if b.writes++; b.writes >= max(b.scanned/keysPerStaleWrite, minStaleWrites) {
+}
+
+// countWrites starts a rescan when enough keys may be dead. The caller holds mu.
+func (b *build) countWrites(n int) {
+	if b.writes += n; b.writes >= max(b.scanned/keysPerStaleWrite, minStaleWrites) {
 		b.cancel(errStale)
 	}
 }
 
 // apply brings one transaction into b's filter and the cache.
 func (g *Guard[K]) apply(b *build, c Change[K]) {
-	g.cancelAudits(c)
 	// Inserts go first, so that a key which the transaction deleted and
 	// inserted again is never denied.
 	for _, key := range c.Inserted {
@@ -92,6 +94,7 @@ func (g *Guard[K]) apply(b *build, c Change[K]) {
 			return
 		}
 	}
+	g.cancelAudits(c) // only now can no new audit start for these keys
 	for _, keys := range [...][]K{c.Inserted, c.Updated, c.Deleted} {
 		if len(keys) > 0 && g.config.OnChange != nil {
 			g.config.OnChange(keys)

@@ -64,6 +64,7 @@ type Guard[K comparable] struct {
 	building *build // the filter of the running scan, if any
 	built    *build // the filter of the last whole scan, unless it is in doubt
 	audits   map[K]*audit
+	doubtful timeline[uint64] // hashes of a SoleWriter's failed writes
 }
 
 // A lease says that a filter held every key as of some time.

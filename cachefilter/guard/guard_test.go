@@ -33,11 +33,9 @@ func Example() {
 	defer g.Close()
 
 	store.Delete("alice") // by any writer
-	if err := g.Sync(context.Background()); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(g.Absent("alice"))
-	// Output: true
+	err = g.Sync(context.Background())
+	fmt.Println(g.Absent("alice"), err)
+	// Output: true <nil>
 }
 
 type store = guardtest.Store[int, int]
@@ -204,7 +202,7 @@ func TestSilenceEndsTheLeaseAndBreaksCauseARescan(t *testing.T) {
 		s.Put(10, 0)
 		time.Sleep(guard.DefaultMaxLag - 1)
 		wantState(t, g, guard.Trusted)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantState(t, g, guard.Lagging)
 
 		s.Break()
@@ -239,27 +237,28 @@ func TestWriteIsPinnedUntilALaterBarrier(t *testing.T) {
 	})
 }
 
-// midChange is a feed of one transaction, which deletes key 0 and inserts it again.
-type midChange struct {
+// oneChange is a feed of key 0 and one transaction.
+type oneChange struct {
 	guard.Feed[int]
-	start chan struct{}
+	change guard.Change[int]
+	start  chan struct{}
 }
 
-func (m midChange) Open(ctx context.Context) (_ guard.Feed[int], err error) {
+func (m oneChange) Open(ctx context.Context) (_ guard.Feed[int], err error) {
 	m.Feed, err = storeOf(1).Open(ctx)
 	return m, err
 }
 
-func (m midChange) Follow(ctx context.Context, apply func(guard.Change[int])) error {
+func (m oneChange) Follow(ctx context.Context, apply func(guard.Change[int])) error {
 	<-m.start
-	apply(guard.Change[int]{Deleted: []int{0}, Inserted: []int{0}})
+	apply(m.change)
 	return m.Feed.Follow(ctx, apply)
 }
 
 func TestKeyIsNotDeniedInTheMiddleOfATransaction(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g *guard.Guard[int]
-		source, calls := midChange{start: make(chan struct{})}, 0
+		source, calls := oneChange{change: guard.Change[int]{Deleted: []int{0}, Inserted: []int{0}}, start: make(chan struct{})}, 0
 		g = start(t, guard.Config[int]{Source: source, OnChange: func([]int) {
 			if calls++; g.Absent(0) {
 				t.Error("the key is denied")
@@ -313,6 +312,57 @@ func TestAuditConvictsOnlyWhatNoChangeExplains(t *testing.T) {
 		}
 		if fed.Close(); !strings.Contains(logged.String(), "audit") {
 			t.Errorf("log: %q", &logged)
+		}
+	})
+}
+
+func TestFailedWriteThatCommitsAfterARescanIsFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := new(store)
+		g := start(t, guard.Config[int]{Source: guard.SoleWriter(s.Keys)})
+		for key := range 200 {
+			_ = g.Write(t.Context(), key, func(context.Context) error { return context.DeadlineExceeded })
+		}
+		wantState(t, g, guard.Trusted)
+		wantAdmitted(t, g, 0, 200)
+		if rebuilds := g.Stats().Rebuilds; rebuilds != 1 {
+			t.Errorf("%d rebuilds", rebuilds)
+		}
+	})
+}
+
+func TestAuditsDuringALargeTransactionConvictNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 20_000
+		source := oneChange{start: make(chan struct{})}
+		for key := range keys {
+			source.change.Inserted = append(source.change.Inserted, 1+key)
+		}
+		g := start(t, guard.Config[int]{Source: source})
+		close(source.start)
+		var reports []func(bool)
+		for key := keys; key > 0; key-- {
+			reports = append(reports, g.Audit(key))
+		}
+		synctest.Wait()
+		for _, report := range reports {
+			report(true)
+		}
+		if wantState(t, g, guard.Trusted); g.Stats().Wrong > 0 {
+			t.Errorf("%+v", g.Stats())
+		}
+	})
+}
+
+func TestRepeatedConvictionsBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := start(t, guard.Config[int]{Source: guard.SoleWriter(new(store).Keys)})
+		for range 6000 {
+			g.Audit(1)(true)
+			time.Sleep(10 * time.Millisecond)
+		}
+		if rebuilds := g.Stats().Rebuilds; rebuilds > 35 {
+			t.Errorf("%d rescans in a minute", rebuilds)
 		}
 	})
 }

@@ -24,7 +24,7 @@ func (g *Guard[K]) run(ctx context.Context) {
 	defer g.update(func(p *progress) { p.closed, g.built = true, nil; g.lease.Store(nil) })
 
 	for pause := minPause; ; {
-		worked, err := g.attempt(ctx)
+		followed, err := g.attempt(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -34,7 +34,7 @@ func (g *Guard[K]) run(ctx context.Context) {
 		}
 		g.config.Logger.Warn("guard: starting over", "reason", err)
 		g.update(func(p *progress) { p.reason, p.attemptFailed = err, p.attemptsBegun })
-		if worked {
+		if followed > maxPause {
 			pause = minPause
 		}
 		g.rest(ctx, pause/2+rand.N(pause/2), errors.Is(err, ErrSetup))
@@ -63,26 +63,33 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	}
 }
 
-// attempt opens a feed, scans it and follows it. It returns whether it earned
-// trust, and why it ended.
-func (g *Guard[K]) attempt(ctx context.Context) (worked bool, err error) {
+// attempt opens a feed, scans it and follows it. It returns how long it
+// followed, and why it ended.
+func (g *Guard[K]) attempt(ctx context.Context) (followed time.Duration, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	b := &build{cancel: cancel}
-	g.update(func(p *progress) { p.attemptsBegun++; g.building = b })
+	g.update(func(p *progress) {
+		p.attemptsBegun++
+		g.building = b
+		for _, write := range g.doubtful {
+			b.written = append(b.written, write.what)
+		}
+	})
 	defer g.update(func(*progress) { g.building = nil })
 
 	feed, err := g.config.Source.Open(ctx)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	defer feed.Close()
 	// No feed covered what was cached until now.
 	g.reset()
 	if err := g.scan(ctx, feed, b); err != nil {
-		return false, err
+		return 0, err
 	}
 	g.adopt(b)
+	adopted := g.now()
 
 	var follower sync.WaitGroup
 	follower.Go(func() {
@@ -94,7 +101,7 @@ func (g *Guard[K]) attempt(ctx context.Context) (worked bool, err error) {
 		cancel(fmt.Errorf("following changes: %w", err))
 	})
 	for ctx.Err() == nil {
-		worked = g.renew(ctx, feed, b) || worked
+		g.renew(ctx, feed, b)
 		sleep(ctx, g.config.MaxLag/barriersPerLease, g.wake)
 	}
 	// A stale filter is still right, and serves until the next one is ready.
@@ -103,7 +110,7 @@ func (g *Guard[K]) attempt(ctx context.Context) (worked bool, err error) {
 	}
 	follower.Wait()
 	g.reset()
-	return worked, err
+	return g.now() - adopted, err
 }
 
 func (g *Guard[K]) reset() {
@@ -123,6 +130,7 @@ func (g *Guard[K]) adopt(b *build) {
 			g.admit(b, hash)
 		}
 		b.written = nil
+		b.countWrites(0)
 		if g.sole && g.built == b {
 			g.lease.Store(&lease{b.filter, always})
 			p.reason = nil
@@ -131,17 +139,16 @@ func (g *Guard[K]) adopt(b *build) {
 }
 
 // renew passes one barrier and extends the lease.
-func (g *Guard[K]) renew(ctx context.Context, feed Feed[K], b *build) bool {
+func (g *Guard[K]) renew(ctx context.Context, feed Feed[K], b *build) {
 	var barrier uint64
 	g.update(func(p *progress) { p.barriersBegun++; barrier = p.barriersBegun })
 	asOf := g.now()
 
 	if err := feed.Barrier(ctx); err != nil {
 		b.cancel(fmt.Errorf("checking the feed: %w", err))
-		return false
+		return
 	}
 
-	renewed := false
 	g.update(func(p *progress) {
 		if !g.sole {
 			// Once ctx has ended, changes are dropped and a barrier proves nothing.
@@ -155,7 +162,6 @@ func (g *Guard[K]) renew(ctx context.Context, feed Feed[K], b *build) bool {
 			g.pins.releaseBefore(asOf)
 			p.reason = nil
 		}
-		p.barrierPassed, renewed = barrier, true
+		p.barrierPassed = barrier
 	})
-	return renewed
 }

@@ -29,12 +29,8 @@ func (f *feed[K]) Barrier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	catalog, err := f.catalogDigest(ctx)
-	if err != nil {
+	if err := f.checkCatalog(ctx); err != nil {
 		return classify(err)
-	}
-	if catalog != f.catalog {
-		return errCatalogChanged
 	}
 	select {
 	case <-f.applied.reach(written):
@@ -42,6 +38,14 @@ func (f *feed[K]) Barrier(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (f *feed[K]) checkCatalog(ctx context.Context) error {
+	catalog, err := f.catalogDigest(ctx)
+	if err == nil && catalog != f.catalog {
+		return errCatalogChanged
+	}
+	return err
 }
 
 // A position is the point in the log up to which every commit has been applied.

@@ -67,6 +67,9 @@ func (m member) check(t target, published bool) error {
 		return nil // its partitions answer for themselves
 	case !m.Logged:
 		return setupError("table %s is unlogged; run: ALTER TABLE %[1]s SET LOGGED", m.Name)
+	case !published && m.Partition && m.Parent == 0:
+		return setupError("table %s is a partition that publication %s does not publish under its own name; "+
+			"follow its root, or publish it without publish_via_partition_root", m.Name, publication)
 	case !published:
 		return setupError("publication %s lacks table %s; run: ALTER PUBLICATION %[1]s ADD TABLE %[2]s", publication, m.Name)
 	case m.Filtered || !m.HasKey:
@@ -86,14 +89,19 @@ func catalogQuery(s server) string {
 	if s.version >= 15_00_00 {
 		schemas = `(SELECT array_agg(oid ORDER BY oid) FROM pg_publication_namespace WHERE pnpubid = p.oid)`
 	}
-	return withTree + `
+	// Ancestors count too, since a partition can be published through them.
+	return withTree + `, ancestors (oid, link) AS (
+			SELECT inhparent, xmin::text FROM pg_inherits WHERE inhrelid = to_regclass($1)
+			UNION ALL
+			SELECT i.inhparent, i.xmin::text FROM pg_inherits i JOIN ancestors ON i.inhrelid = ancestors.oid
+		)
 		SELECT md5(concat_ws(';', current_setting('synchronous_standby_names'), string_agg(concat_ws(',',
-		           c.oid, tree.link, c.relnamespace, c.relfilenode, c.relreplident, row_security_active(c.oid),
-		           a.attnum, a.atttypid, a.attcollation, p.xmin, ` + schemas + `,
+		           c.oid, family.link, c.relnamespace, c.relfilenode, c.relreplident, row_security_active(c.oid),
+		           a.attnum, a.xmin, p.xmin, ` + schemas + `,
 		           (SELECT oid FROM pg_publication_rel WHERE prrelid = c.oid AND prpubid = p.oid)
-		       ), ';' ORDER BY c.oid, tree.link)))
-		FROM tree
-		JOIN pg_class c ON c.oid = tree.oid
-		JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = $2
+		       ), ';' ORDER BY c.oid, family.link)))
+		FROM (SELECT oid, link FROM tree UNION ALL SELECT oid, link FROM ancestors) AS family
+		JOIN pg_class c ON c.oid = family.oid
+		LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = $2
 		JOIN pg_publication p ON p.pubname = $3`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"strings"
@@ -25,6 +26,10 @@ const (
 
 	closePatience = time.Second
 )
+
+// noTransactionTimeout is apart from sessionSettings because servers before
+// version 17 refuse the name.
+const noTransactionTimeout = `SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'`
 
 var errScanStalled = errors.New("pgfeed: the scan has stalled")
 
@@ -58,10 +63,15 @@ func (f *feed[K]) open(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, slotPatience)
 	defer cancel()
+	for _, conn := range []*pgconn.PgConn{f.control.PgConn(), f.replication} {
+		if err := conn.Exec(ctx, noTransactionTimeout).Close(); err != nil {
+			return err
+		}
+	}
 	f.slot, err = pglogrepl.CreateReplicationSlot(ctx, f.replication, applicationName+"_"+strings.ToLower(rand.Text()), "pgoutput",
 		pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "EXPORT_SNAPSHOT"})
 	if err != nil {
-		return classify(err)
+		return classify(fmt.Errorf("creating a slot, which waits for running transactions: %w", err))
 	}
 
 	// The slot's snapshot comes from the log, so it too can hold a commit that

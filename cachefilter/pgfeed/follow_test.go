@@ -24,6 +24,8 @@ func TestFollowing(t *testing.T) {
 		"commits out of the order of their ids":      commitsOutOfOrder,
 		"changes during the scan":                    changesDuringScans,
 		"partitions":                                 partitions,
+		"a partition that stops being published":     partitionLeavesItsPublication,
+		"deletes of rows that were never streamed":   deletesOfUnstreamedRows,
 		"changes that are not streamed":              unstreamedChanges,
 		"names and keys of any shape":                oddNamesAndKeys,
 		"a killed connection":                        killedConnection,
@@ -184,6 +186,33 @@ func partitions(t *testing.T, cluster *pgtest.Cluster) {
 			r.want(step.id, step.name)
 		}
 	}
+}
+
+func partitionLeavesItsPublication(t *testing.T, cluster *pgtest.Cluster) {
+	for _, leave := range []string{"ALTER TABLE everyone DETACH PARTITION users", "ALTER PUBLICATION keys DROP TABLE everyone"} {
+		db := newDatabase(t, cluster, `
+			CREATE TABLE everyone (id bigint PRIMARY KEY, name text) PARTITION BY RANGE (id);
+			CREATE TABLE users PARTITION OF everyone DEFAULT;
+			CREATE PUBLICATION keys FOR TABLE everyone;`)
+		r := db.replica(db.dsn(), 0)
+		db.exec(leave + "; INSERT INTO users VALUES (1, 'unpublished')")
+		if err := r.Sync(db.ctx); !errors.Is(err, guard.ErrSetup) {
+			t.Errorf("after %s: Sync = %v", leave, err)
+		}
+		r.want(1, "unpublished")
+	}
+}
+
+func deletesOfUnstreamedRows(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, `
+		CREATE TABLE users (id bigint PRIMARY KEY, name text) PARTITION BY RANGE (id);
+		CREATE TABLE low PARTITION OF users FOR VALUES FROM (0) TO (100);
+		CREATE TABLE high (id bigint PRIMARY KEY, name text);
+		INSERT INTO high VALUES (150, 'never scanned');
+		CREATE PUBLICATION keys FOR TABLE users WITH (publish_via_partition_root);`)
+	r := db.replica(db.dsn(), time.Hour) // so no barrier notices first
+	db.exec("ALTER TABLE users ATTACH PARTITION high FOR VALUES FROM (100) TO (200); DELETE FROM users")
+	db.eventually("the delete is refused and the table rescanned", func() bool { return r.Stats().Guard.Rebuilds == 1 })
 }
 
 func unstreamedChanges(t *testing.T, cluster *pgtest.Cluster) {

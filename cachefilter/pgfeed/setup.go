@@ -29,9 +29,12 @@ func classify(err error) error {
 	case "28000", "28P01", "3D000":
 		return setupError("check the DSN's user, password and database, and pg_hba.conf: %w", err)
 	case "42501":
-		return setupError("the role lacks a right: %w", err)
-	case "53400":
-		return setupError("each replica needs a replication slot; raise the limit with ALTER SYSTEM SET max_replication_slots, and restart: %w", err)
+		return setupError("the role lacks a right, such as GRANT USAGE ON SCHEMA: %w", err)
+	case "53300", "53400":
+		if pgErr.Code == "53400" || strings.Contains(pgErr.Message, "max_wal_senders") {
+			return setupError("each replica needs a sender and a slot; raise the limits with "+
+				"ALTER SYSTEM SET max_wal_senders and ALTER SYSTEM SET max_replication_slots, and restart: %w", err)
+		}
 	}
 	return err
 }

@@ -44,6 +44,7 @@ func TestBadConfigNamesItsFieldAndNoPassword(t *testing.T) {
 		"Table":       {DSN: "host=x", Publication: "p", Table: "t\x00", KeyColumn: "k"},
 		"KeyColumn":   {DSN: "host=x", Publication: "p", Table: "t", KeyColumn: strings.Repeat("k", 64)},
 		"DSN":         {DSN: "postgres://app:hunter2 %@host:port/db", Publication: "p", Table: "t", KeyColumn: "k"},
+		"invalid":     {DSN: "host=x user= password=hunter2", Publication: "p", Table: "t", KeyColumn: "k"},
 	} {
 		if _, err := pgfeed.New(c); err == nil || !strings.Contains(err.Error(), field) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("error %v should mention %s and no password", err, field)
@@ -132,4 +133,10 @@ func TestWrongSetUpIsNamedAndMended(t *testing.T) {
 		db.must(cluster.Restart())
 		wantRefusal(db, db.dsn(), "synchronous_standby_names")
 	})
+}
+
+func TestRunningOutOfSendersIsNamed(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, pgtest.New(t, "max_wal_senders=0"), "CREATE TABLE t (k text PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t")
+	wantRefusal(db, db.dsn(), "ALTER SYSTEM SET max_wal_senders")
 }

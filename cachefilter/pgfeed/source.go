@@ -47,12 +47,17 @@ var sessionSettings = map[string]string{
 	// A scan takes as long as it takes, and the other connection idles meanwhile.
 	"statement_timeout":                   "0",
 	"idle_in_transaction_session_timeout": "0",
+	"lock_timeout":                        "0",
 	"idle_session_timeout":                "0",
 
 	// The server drops the slot of a host that vanished within a minute.
 	"tcp_keepalives_idle":     "30",
 	"tcp_keepalives_interval": "10",
 	"tcp_keepalives_count":    "3",
+
+	// While it skips a large transaction of other tables, the server answers
+	// only twice in this time. That must be within patience.
+	"wal_sender_timeout": "6s",
 
 	"row_security":                  "off",   // fail rather than hide rows
 	"synchronous_commit":            "local", // a barrier's commit flushes, and waits for no standby
@@ -84,7 +89,7 @@ func New[K comparable](c Config[K]) (guard.Source[K], error) {
 	// The pool's parser also accepts a DSN that has pool settings. Its error
 	// quotes the DSN, and cannot always tell which part is the password.
 	pool, err := pgxpool.ParseConfig(c.DSN)
-	if err != nil || c.DSN == "" {
+	if err != nil || c.DSN == "" || swallowedPassword(pool.ConnConfig) {
 		return nil, errors.New("pgfeed: DSN is empty or invalid, want a postgres:// URL or keyword=value pairs")
 	}
 	connection := pool.ConnConfig
@@ -100,6 +105,12 @@ func New[K comparable](c Config[K]) (guard.Source[K], error) {
 		table = table[1:]
 	}
 	return &source[K]{connection, target{c.Publication, table.Sanitize(), c.KeyColumn}, keys}, nil
+}
+
+// swallowedPassword catches "user= password=x", in which the empty value takes
+// the next pair as its own, and would show it in errors.
+func swallowedPassword(c *pgx.ConnConfig) bool {
+	return strings.Contains(fmt.Sprint(c.User, c.Database, c.Host, c.RuntimeParams), "password=")
 }
 
 func (s *source[K]) Open(ctx context.Context) (guard.Feed[K], error) {

@@ -24,7 +24,10 @@ type stream[K comparable] struct {
 	*feed[K]
 	apply   func(guard.Change[K])
 	decoder decoder[K]
-	visible *snapshot // the latest; under load, one serves many transactions
+
+	// Under load, one snapshot and one check serve many transactions.
+	visible        *snapshot // at most a pingInterval old, so its ids have not wrapped
+	catalogChecked bool      // since visible was taken
 }
 
 func (f *feed[K]) Follow(ctx context.Context, apply func(guard.Change[K])) error {
@@ -56,6 +59,7 @@ func (s *stream[K]) pingAndListen(ctx context.Context) (heard bool, err error) {
 	err = pglogrepl.SendStandbyStatusUpdate(ctx, s.replication,
 		pglogrepl.StandbyStatusUpdate{WALWritePosition: s.applied.get(), ReplyRequested: true})
 
+	s.visible = nil
 	interval, cancel := context.WithTimeout(ctx, pingInterval)
 	defer cancel()
 	for err == nil {
@@ -106,17 +110,31 @@ func (s *stream[K]) handleData(ctx context.Context, data []byte) error {
 }
 
 func (s *stream[K]) commit(ctx context.Context, end pglogrepl.LSN) error {
-	if xid := s.decoder.xid; s.decoder.size() > 0 {
-		if s.visible == nil || !s.visible.sees(xid) {
-			now, err := s.awaitSnapshot(ctx, func(now snapshot) bool { return now.sees(xid) })
-			if err != nil {
-				return err
-			}
-			s.visible = &now
+	if s.decoder.size() > 0 {
+		if err := s.vouch(ctx); err != nil {
+			return err
 		}
 		s.apply(s.decoder.change)
 		s.decoder.change = guard.Change[K]{}
 	}
 	s.applied.advance(end)
 	return nil
+}
+
+// vouch returns when the decoded transaction is safe to apply.
+func (s *stream[K]) vouch(ctx context.Context) error {
+	if xid := s.decoder.xid; s.visible == nil || !s.visible.sees(xid) {
+		now, err := s.awaitSnapshot(ctx, func(now snapshot) bool { return now.sees(xid) })
+		if err != nil {
+			return err
+		}
+		s.visible, s.catalogChecked = &now, false
+	}
+	// A row that came unstreamed, in an attached partition for one, has no
+	// fingerprint. Deleting it could remove another key's.
+	if len(s.decoder.change.Deleted) == 0 || s.catalogChecked {
+		return nil
+	}
+	s.catalogChecked = true
+	return s.checkCatalog(ctx)
 }
