@@ -43,14 +43,12 @@ type Cache[K comparable, V any] struct {
 	deadlines deadlines[K, V]
 	negatives negatives[K]
 	flights   map[K]*flight[K, V]
-	loads     map[*load[K, V]]struct{} // those with a goroutine
-	callbacks *sync.WaitGroup          // the calls of OnEvict that the next Wait awaits
+	loads     dispatcher[K, V]
+	callbacks *sync.WaitGroup // the calls of OnEvict that the next Wait awaits
 	counts    counts
 	janitor   janitor
 
-	slots      slots
-	loadsEnded chan struct{} // closed when loads is empty after Close
-	closeOnce  sync.Once
+	closeOnce sync.Once
 }
 
 // New returns an empty cache, or an error that names the field at fault.
@@ -60,17 +58,15 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	}
 	config.setDefaults()
 	c := &Cache[K, V]{
-		seed:       maphash.MakeSeed(),
-		start:      time.Now(),
-		config:     config,
-		flights:    make(map[K]*flight[K, V]),
-		loads:      make(map[*load[K, V]]struct{}),
-		slots:      make(slots, config.MaxLoads),
-		loadsEnded: make(chan struct{}),
-		callbacks:  new(sync.WaitGroup),
-		policy:     newPolicy[K, V](config.MaxCost),
-		janitor:    newJanitor(),
+		seed:      maphash.MakeSeed(),
+		start:     time.Now(),
+		config:    config,
+		flights:   make(map[K]*flight[K, V]),
+		callbacks: new(sync.WaitGroup),
+		policy:    newPolicy[K, V](config.MaxCost),
+		janitor:   newJanitor(),
 	}
+	c.loads.running, c.loads.drained = make(map[*load[K, V]]struct{}), make(chan struct{})
 	c.contents.Store(newContents[K, V]())
 	if config.Metrics {
 		c.lookups = newLookupCounters()

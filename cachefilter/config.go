@@ -14,7 +14,7 @@ import (
 // Config describes a cache. A zero field takes its default.
 type Config[K comparable, V any] struct {
 	// MaxCost is required. It bounds the total cost of the entries; with
-	// default costs, that is their number.
+	// default costs, that is their number. Above 2^60 it acts as 2^60.
 	MaxCost int64
 
 	// Cost gives the cost of a loaded value, and of one that Set is given with
@@ -52,7 +52,8 @@ type Config[K comparable, V any] struct {
 
 	// RefreshAfter is the age from which a read reloads a value in the
 	// background, while the old one is served. A failed reload is tried again
-	// after the same time. The default is never.
+	// after the same time. The new value keeps the old one's TTL, counted
+	// afresh, and without Cost its cost too. The default is never.
 	RefreshAfter time.Duration
 
 	// LoadTimeout bounds one call of a loader. The default is 30 s.

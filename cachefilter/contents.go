@@ -14,8 +14,8 @@ const firstFilterCapacity = 1 << 10
 // Its methods that write need Cache.mu.
 //
 // The filter could grow by itself, but one that never split is faster and has
-// fewer false positives. So it is rebuilt from the index each time it fills,
-// one shard for each insert, while the old one goes on answering.
+// fewer false positives. So it is rebuilt from the index when it is full or
+// mostly empty, one shard for each write, while the old one goes on answering.
 type contents[K comparable, V any] struct {
 	filter atomic.Pointer[segmented.Filter]
 	index  index[K, V]
@@ -33,13 +33,7 @@ func newContents[K comparable, V any]() *contents[K, V] {
 }
 
 func (t *contents[K, V]) insert(e *entry[K, V]) {
-	if t.next == nil && t.len >= t.capacity {
-		t.capacity *= 2
-		t.next, t.copied = newFilter(t.capacity), 0
-	}
-	if t.next != nil {
-		t.copyShard()
-	}
+	t.refit()
 	must(t.filter.Load().AddHash(e.hash))
 	if t.inNext(e) {
 		must(t.next.AddHash(e.hash))
@@ -55,6 +49,18 @@ func (t *contents[K, V]) remove(e *entry[K, V]) {
 		t.next.DeleteHash(e.hash)
 	}
 	t.len--
+	t.refit()
+}
+
+// refit starts or continues a rebuild of the filter, if its size is wrong.
+func (t *contents[K, V]) refit() {
+	if t.next == nil && (t.len >= t.capacity || t.len < t.capacity/8 && t.capacity > firstFilterCapacity) {
+		t.capacity = max(2*t.len, firstFilterCapacity)
+		t.next, t.copied = newFilter(t.capacity), 0
+	}
+	if t.next != nil {
+		t.copyShard()
+	}
 }
 
 func (t *contents[K, V]) inNext(e *entry[K, V]) bool {

@@ -47,8 +47,9 @@ func (t instant) plus(d time.Duration) instant {
 type timer struct {
 	born      instant // the value was current at this time
 	expires   instant
-	refreshAt atomic.Int64 // an instant
-	heapIndex int          // guarded by Cache.mu
+	ttl       time.Duration // for a refresh to renew
+	refreshAt atomic.Int64  // an instant
+	heapIndex int           // guarded by Cache.mu
 }
 
 // newTimedEntry puts the timer beside its entry, which saves an allocation and

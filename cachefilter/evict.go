@@ -22,32 +22,32 @@ func (c *Cache[K, V]) Wait() {
 func (c *Cache[K, V]) tidy() {
 	c.expire()
 
-	var gone exits[K, V]
-	c.turn.Lock()
 	c.mu.Lock()
-	for due := c.policy.owed(); c.policy.hasWork(); {
-		offered, disturbed := c.evict(&gone)
-		if due -= offered; due <= 0 && disturbed {
-			break
-		}
-	}
-	c.wakeForEviction()
+	due, admitted := c.policy.owed(), c.policy.admitted
 	c.mu.Unlock()
-	c.turn.Unlock()
-	c.notify(&gone)
+	for more := true; more; {
+		var gone exits[K, V]
+		c.turn.Lock()
+		c.mu.Lock()
+		if c.policy.hasWork() {
+			due -= c.evict(&gone)
+		}
+		more = c.policy.hasWork() && (due > 0 || c.policy.admitted == admitted)
+		c.wakeForEviction()
+		c.mu.Unlock()
+		c.turn.Unlock()
+		c.notify(&gone)
+	}
 }
 
 // unlockAndCatchUp releases mu after a write that may have added cost. If
 // eviction is too far behind, the writer does some, which bounds the overshoot.
 func (c *Cache[K, V]) unlockAndCatchUp(gone *exits[K, V]) {
-	for e := c.policy.shed(); e != nil; e = c.policy.shed() {
-		c.evicted(e, gone)
-	}
-	if c.policy.behind() {
+	if !c.shedFlood(gone) {
 		c.mu.Unlock()
 		c.turn.Lock()
 		c.mu.Lock()
-		for c.policy.behind() {
+		for !c.shedFlood(gone) {
 			c.evict(gone)
 		}
 		c.turn.Unlock()
@@ -56,9 +56,21 @@ func (c *Cache[K, V]) unlockAndCatchUp(gone *exits[K, V]) {
 	c.mu.Unlock()
 }
 
-// evict runs one round. The caller holds turn and mu; evict releases mu while
-// ristretto works.
-func (c *Cache[K, V]) evict(gone *exits[K, V]) (offered int64, disturbed bool) {
+// shedFlood evicts what needs no round, and reports whether that was enough.
+func (c *Cache[K, V]) shedFlood(gone *exits[K, V]) bool {
+	for c.policy.behind() {
+		e := c.policy.shed()
+		if e == nil {
+			return false
+		}
+		c.evicted(e, gone)
+	}
+	return true
+}
+
+// evict runs one round, and returns the cost that it offered. The caller holds
+// turn and mu; evict releases mu while ristretto works.
+func (c *Cache[K, V]) evict(gone *exits[K, V]) (offered int64) {
 	p, resize := &c.policy, 0
 	if p.owed() > 0 {
 		n := p.expectedEntries()
@@ -68,7 +80,6 @@ func (c *Cache[K, V]) evict(gone *exits[K, V]) (offered int64, disturbed bool) {
 		}
 	}
 	p.plan(&c.round)
-	before := p.owed()
 
 	c.mu.Unlock()
 	if resize > 0 {
@@ -78,7 +89,6 @@ func (c *Cache[K, V]) evict(gone *exits[K, V]) (offered int64, disturbed bool) {
 	losers := c.ranker.run(&c.round)
 	c.mu.Lock()
 
-	disturbed = p.owed() > before
 	t := c.contents.Load()
 	for _, l := range losers {
 		if e := p.lost(&t.index, l); e != nil {
@@ -89,7 +99,7 @@ func (c *Cache[K, V]) evict(gone *exits[K, V]) (offered int64, disturbed bool) {
 	for _, o := range c.round.offers {
 		offered += o.cost
 	}
-	return offered, disturbed
+	return offered
 }
 
 // evicted removes an entry that the policy has let go. The caller holds mu.

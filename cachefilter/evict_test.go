@@ -207,3 +207,32 @@ func TestWaitAndCloseOutlastEarlierCallbacks(t *testing.T) {
 		})
 	}
 }
+
+func TestWriteNeverEvictsItsOwnValue(t *testing.T) {
+	for _, tc := range []struct{ budget, cost int64 }{{1, 1}, {10, 1}, {100, 1}, {1000, 200}, {1000, 1000}} {
+		c := newCache(t, Config[int, int]{MaxCost: tc.budget})
+		for key := range 500 {
+			for cached := range c.All() {
+				c.Get(cached)
+			}
+			c.Set(key, key, tc.cost)
+			wantAtRest(t, c)
+			wantValue(t, c, key, key)
+		}
+	}
+}
+
+func TestMemoryFollowsALoweredBudget(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fills a large cache")
+	}
+	before := liveHeap()
+	c := newCache(t, Config[int, int]{MaxCost: 200_000, TTL: time.Hour})
+	setRange(c, 0, 200_000, 0)
+	c.Wait()
+	c.UpdateMaxCost(20)
+	wantAtRest(t, c)
+	if grew := liveHeap() - before; grew > 1<<20 {
+		t.Errorf("20 entries take %d bytes", grew)
+	}
+}

@@ -1,6 +1,9 @@
 package cachefilter
 
-import "container/heap"
+import (
+	"container/heap"
+	"slices"
+)
 
 // deadlines is a heap of the entries that expire, soonest first. Cache.mu
 // guards it. Readers check the clock themselves; this only frees the memory.
@@ -35,7 +38,9 @@ func (d *deadlines[K, V]) Push(x any) {
 func (d *deadlines[K, V]) Pop() any {
 	last := len(*d) - 1
 	(*d)[last] = nil
-	*d = (*d)[:last]
+	if *d = (*d)[:last]; last < cap(*d)/8 && cap(*d) > roundSize {
+		*d = slices.Clone(*d)
+	}
 	return nil
 }
 

@@ -1,21 +1,22 @@
 package cachefilter
 
 import (
+	"container/list"
 	"context"
-	"slices"
 	"time"
 )
 
 // A load is one call of a loader, on a goroutine of its own so that it can
 // outlive the caller who started it.
 type load[K comparable, V any] struct {
-	kind loadKind
+	kind   loadKind
+	values context.Context // of the caller who started it
 
 	// Guarded by Cache.mu:
 	flights []*flight[K, V] // fixed once it has started
 	waiters int             // summed over the flights
-	started bool
-	ended   bool // its result is decided
+	queued  *list.Element   // nil once it has started
+	ended   bool            // its result is decided
 	born    instant
 	cancel  context.CancelFunc
 
@@ -27,9 +28,9 @@ type load[K comparable, V any] struct {
 type loadKind uint8
 
 const (
-	singleLoad  loadKind = iota
-	bulkLoad             // it prefers LoadMany, even for one key
-	refreshLoad          // it holds a slot from the start
+	singleLoad loadKind = iota
+	bulkLoad            // it prefers LoadMany, even for one key
+	refreshLoad
 )
 
 // A flight is one key's part in a load. While it is in Cache.flights, callers
@@ -39,25 +40,15 @@ type flight[K comparable, V any] struct {
 	load    *load[K, V]
 	waiters int // guarded by Cache.mu
 	audit   bool
+	cost    int64 // for the value; 0 leaves it to Config.Cost
+	ttl     time.Duration
 
 	value V
 	err   error
 }
 
-// closeGrace is how long Close waits for loaders to notice their contexts.
-const closeGrace = time.Second
-
-// startLoad starts a load. The caller holds mu, and adds the flights before it
-// lets go.
-func (c *Cache[K, V]) startLoad(ctx context.Context, kind loadKind) *load[K, V] {
-	l := &load[K, V]{kind: kind, done: make(chan struct{})}
-	c.loads[l] = struct{}{}
-	go c.runLoad(context.WithoutCancel(ctx), l)
-	return l
-}
-
 func (c *Cache[K, V]) addFlight(l *load[K, V], key K) *flight[K, V] {
-	f := &flight[K, V]{key: key, load: l}
+	f := &flight[K, V]{key: key, load: l, ttl: c.config.TTL}
 	l.flights = append(l.flights, f)
 	if storable(key) {
 		c.flights[key] = f
@@ -79,41 +70,16 @@ func (c *Cache[K, V]) runLoad(ctx context.Context, l *load[K, V]) {
 	// OnEvict comes last, since it may ask for the same key or need the slot.
 	var gone exits[K, V]
 	defer c.notify(&gone)
-	defer c.unregister(l)
-
-	if l.kind != refreshLoad && !c.slots.acquire(l.done) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.config.LoadTimeout)
-	defer cancel()
-	if !c.begin(l, cancel) {
-		c.slots.release()
-		return
-	}
+	defer l.cancel()
 	// The waiters do not depend on the loader to honour its context.
 	defer context.AfterFunc(ctx, func() { c.timeOut(l, ctx.Err()) })()
 
 	c.callLoader(ctx, l, func(r loadResult[K, V]) {
-		c.slots.release()
-		// A loader that ran out of time may have left out keys that exist.
 		if r.err == nil {
-			r.err = ctx.Err()
+			r.err = ctx.Err() // a loader that ran out of time may have left out keys that exist
 		}
 		c.finish(l, r, &gone)
 	})
-}
-
-// begin fixes the keys of a load, and reports whether it is still wanted.
-func (c *Cache[K, V]) begin(l *load[K, V], cancel context.CancelFunc) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l.ended {
-		return false
-	}
-	l.flights = slices.DeleteFunc(l.flights, func(f *flight[K, V]) bool { return f.waiters == 0 })
-	l.started, l.born, l.cancel = true, c.now(), cancel
-	c.counts.loads++
-	return true
 }
 
 // finish stores a loader's result and gives it to the waiters, unless the load
@@ -123,6 +89,7 @@ func (c *Cache[K, V]) finish(l *load[K, V], r loadResult[K, V], gone *exits[K, V
 		c.logPanic(r.panicked)
 	}
 	c.mu.Lock()
+	c.vacate(l)
 	if l.ended {
 		c.mu.Unlock()
 		return
@@ -200,6 +167,7 @@ func (c *Cache[K, V]) abort(l *load[K, V], err error) {
 		return
 	}
 	l.ended = true
+	c.unqueue(l)
 	for _, f := range l.flights {
 		f.err = err
 		if c.release(f) && l.kind == refreshLoad {
@@ -207,39 +175,4 @@ func (c *Cache[K, V]) abort(l *load[K, V], err error) {
 		}
 	}
 	close(l.done)
-}
-
-func (c *Cache[K, V]) unregister(l *load[K, V]) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.loads, l)
-	if c.closed.Load() && len(c.loads) == 0 {
-		close(c.loadsEnded)
-	}
-}
-
-// closeToWrites makes every later write and load fail, and ends the loads that
-// are under way.
-func (c *Cache[K, V]) closeToWrites() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed.Store(true)
-	if len(c.loads) == 0 {
-		close(c.loadsEnded)
-	}
-	for l := range c.loads {
-		c.abort(l, ErrClosed)
-		if l.started {
-			l.cancel()
-		}
-	}
-}
-
-func (c *Cache[K, V]) awaitLoaders() {
-	grace := time.NewTimer(closeGrace)
-	defer grace.Stop()
-	select {
-	case <-c.loadsEnded:
-	case <-grace.C:
-	}
 }

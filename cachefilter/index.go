@@ -17,7 +17,7 @@ const (
 // one writer at a time. It is given each key's hash, so that one hash serves
 // the filter, the index and ristretto.
 //
-// An entry never moves within a shard. A shard grows by being copied, and a
+// An entry never moves within a shard. A shard is resized by being copied, and a
 // reader that is still in the old copy sees the shard as it last was.
 type index[K comparable, V any] struct {
 	shards [indexShards]atomic.Pointer[shard[K, V]]
@@ -118,7 +118,7 @@ func (x *index[K, V]) insert(e *entry[K, V]) {
 	home := &x.shards[shardOf(e.hash)]
 	s := home.Load()
 	if s == nil || s.count >= maxMeanFill*len(s.buckets) {
-		s = s.grown()
+		s = s.resized()
 		home.Store(s)
 	}
 	s.place(e)
@@ -141,11 +141,12 @@ func (s *shard[K, V]) place(e *entry[K, V]) {
 	}
 }
 
-func (s *shard[K, V]) grown() *shard[K, V] {
+// resized returns a copy of s that is about half full.
+func (s *shard[K, V]) resized() *shard[K, V] {
 	if s == nil {
 		return &shard[K, V]{buckets: make([]bucket[K, V], 1)}
 	}
-	next := &shard[K, V]{buckets: make([]bucket[K, V], 2*len(s.buckets))}
+	next := &shard[K, V]{buckets: make([]bucket[K, V], 1<<bits.Len(uint(s.count/maxMeanFill)))}
 	for e := range s.entries {
 		next.place(e)
 	}
@@ -171,7 +172,9 @@ func (x *index[K, V]) remove(e *entry[K, V]) {
 			b.control.Store(b.control.Load() - onePassed)
 		}
 	}
-	s.count--
+	if s.count--; s.count < len(s.buckets)/2 {
+		x.shards[shardOf(e.hash)].Store(s.resized())
+	}
 }
 
 func (s *shard[K, V]) entries(yield func(*entry[K, V]) bool) {

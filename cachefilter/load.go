@@ -142,7 +142,7 @@ func (c *Cache[K, V]) enlist(ctx context.Context, kind loadKind, wants []want[K,
 		}
 		if w.flight = c.flights[w.key]; w.flight == nil || !c.joinable(w.flight.load) {
 			if l == nil || c.config.LoadMany == nil {
-				l = c.startLoad(ctx, kind)
+				l = c.queueLoad(ctx, kind)
 			}
 			w.flight, w.owner = c.addFlight(l, w.key), true
 			w.flight.audit = w.audit
@@ -150,13 +150,14 @@ func (c *Cache[K, V]) enlist(ctx context.Context, kind loadKind, wants []want[K,
 		w.flight.waiters++
 		w.flight.load.waiters++
 	}
+	c.dispatch()
 	return nil
 }
 
 // joinable is false for a load so old that it may have missed a change of which
 // the feed has not told.
 func (c *Cache[K, V]) joinable(l *load[K, V]) bool {
-	return !c.fed || !l.started || c.now()-max(l.born, c.currentAsOf()) < instant(c.config.MaxLag)
+	return !c.fed || l.queued != nil || c.now()-max(l.born, c.currentAsOf()) < instant(c.config.MaxLag)
 }
 
 // withdraw takes a caller off its flights. One that has not started and that
@@ -171,7 +172,7 @@ func (c *Cache[K, V]) withdraw(wants []want[K, V]) {
 		f, l := w.flight, w.flight.load
 		f.waiters--
 		l.waiters--
-		if l.started || f.waiters > 0 {
+		if l.queued == nil || f.waiters > 0 {
 			continue
 		}
 		c.release(f)

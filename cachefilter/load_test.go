@@ -436,3 +436,44 @@ func TestOnEvictMayLoadTheKeyThatALoadEvicted(t *testing.T) {
 		}
 	})
 }
+
+func TestLoadManyThatFailsWithNotFoundProvesNoAbsence(t *testing.T) {
+	withDesk(t, Config[string, int]{NegativeTTL: time.Hour}, func(t *testing.T, d *desk) {
+		many := d.getMany("none", "k")
+		d.next("none", "k").fail(ErrNotFound)
+		if many.err == nil || errors.Is(many.err, ErrNotFound) {
+			t.Errorf("the error is %v", many.err)
+		}
+		one := d.get("k")
+		d.next("k").fail(ErrNotFound)
+		one.want(0, ErrNotFound)
+	}, "LoadMany")
+}
+
+func TestRefreshKeepsAnEntrysOwnTTLAndCost(t *testing.T) {
+	withDesk(t, Config[string, int]{RefreshAfter: time.Minute}, func(t *testing.T, d *desk) {
+		d.cache.SetWithTTL("k", 1, 50, time.Hour)
+		time.Sleep(time.Minute)
+		wantValue(t, d.cache, "k", 1)
+		d.next("k").answer(2)
+		wantValue(t, d.cache, "k", 2)
+		if left, _ := d.cache.GetTTL("k"); left != time.Hour || d.cache.Stats().Cost != 50 {
+			t.Errorf("%v left; %+v", left, d.cache.Stats())
+		}
+	})
+}
+
+func TestWaitingLoadsHaveNoGoroutine(t *testing.T) {
+	var most atomic.Int64
+	c := newCache(t, Config[int, int]{MaxCost: 10, MaxLoads: 1, Load: func(context.Context, int) (int, error) {
+		most.Store(max(most.Load(), int64(runtime.NumGoroutine())))
+		return 0, ErrNotFound
+	}})
+	keys := make([]int, 5000)
+	for i := range keys {
+		keys[i] = i
+	}
+	if _, err := c.GetOrLoadMany(t.Context(), keys); err != nil || most.Load() > 500 {
+		t.Errorf("%v, with %d goroutines", err, most.Load())
+	}
+}

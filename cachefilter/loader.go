@@ -49,16 +49,16 @@ func (c *Cache[K, V]) callLoader(ctx context.Context, l *load[K, V], finish func
 	}()
 
 	if c.config.LoadMany == nil || c.config.Load != nil && l.kind != bulkLoad {
-		r.err = c.callLoad(ctx, flights[0].key, r.entries)
+		r.err = c.callLoad(ctx, flights[0], r.entries)
 	} else {
 		r.err = c.callLoadMany(ctx, flights, r.entries)
 	}
 }
 
-func (c *Cache[K, V]) callLoad(ctx context.Context, key K, entries []*entry[K, V]) error {
-	value, err := c.config.Load(ctx, key)
+func (c *Cache[K, V]) callLoad(ctx context.Context, f *flight[K, V], entries []*entry[K, V]) error {
+	value, err := c.config.Load(ctx, f.key)
 	if err == nil {
-		entries[0] = c.newEntry(key, value, 0, c.config.TTL)
+		entries[0] = c.newEntry(f.key, value, f.cost, f.ttl)
 	}
 	if errors.Is(err, ErrNotFound) {
 		return nil
@@ -72,12 +72,16 @@ func (c *Cache[K, V]) callLoadMany(ctx context.Context, flights []*flight[K, V],
 		keys[i] = f.key
 	}
 	values, err := c.config.LoadMany(ctx, keys)
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	switch notFound := errors.Is(err, ErrNotFound); {
+	case notFound && len(keys) > 1:
+		// It says nothing of the other keys, so it must not pass for their absence.
+		return fmt.Errorf("cachefilter: LoadMany must leave out a missing key, not fail with %q", err.Error())
+	case err != nil && !notFound:
 		return err
 	}
 	for i, f := range flights {
 		if value, ok := values[f.key]; ok {
-			entries[i] = c.newEntry(f.key, value, 0, c.config.TTL)
+			entries[i] = c.newEntry(f.key, value, f.cost, f.ttl)
 		}
 	}
 	return nil
@@ -96,29 +100,3 @@ func (c *Cache[K, V]) startAudits(flights []*flight[K, V]) (reports map[int]func
 	}
 	return reports
 }
-
-// slots bounds the loader calls that run at once.
-type slots chan struct{}
-
-func (s slots) acquire(giveUp <-chan struct{}) bool {
-	if s.tryAcquire() {
-		return true
-	}
-	select {
-	case s <- struct{}{}:
-		return true
-	case <-giveUp:
-		return false
-	}
-}
-
-func (s slots) tryAcquire() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s slots) release() { <-s }

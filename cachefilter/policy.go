@@ -29,6 +29,11 @@ type policy[K comparable, V any] struct {
 	window, main queue[K, V]
 	balance      balance
 
+	// newest stays in the window until another entry comes, so that no write
+	// evicts its own value, however small the cache or large the value.
+	newest *entry[K, V]
+
+	admitted uint64   // count of writes that added cost
 	maxSalt  uint16   // of any entry so far
 	departed ghosts   // keys that were evicted lately
 	used     []uint64 // ids whose use ristretto has not heard of
@@ -43,7 +48,26 @@ func (p *policy[K, V]) budget() int64 { return min(p.maxCost, maxBudget) }
 
 func (p *policy[K, V]) cost() int64 { return p.window.cost + p.main.cost }
 
-func (p *policy[K, V]) windowTarget() int64 { return int64(p.balance.share * float64(p.budget())) }
+func (p *policy[K, V]) windowTarget() int64 {
+	target := int64(p.balance.share * float64(p.budget()))
+	if p.newest != nil {
+		return max(target, p.newest.cost)
+	}
+	return target
+}
+
+func (p *policy[K, V]) setMaxCost(maxCost int64) {
+	if p.maxCost = maxCost; p.newest != nil && p.newest.cost > maxCost {
+		p.newest = nil
+	}
+}
+
+// admit puts a value that was just written at the back of the window.
+func (p *policy[K, V]) admit(e *entry[K, V]) {
+	p.window.push(e)
+	p.newest = e
+	p.admitted++
+}
 
 func (p *policy[K, V]) queueOf(e *entry[K, V]) *queue[K, V] {
 	if e.place == inMain {
@@ -53,7 +77,7 @@ func (p *policy[K, V]) queueOf(e *entry[K, V]) *queue[K, V] {
 }
 
 func (p *policy[K, V]) add(e *entry[K, V]) {
-	p.window.push(e)
+	p.admit(e)
 	p.maxSalt = max(p.maxSalt, e.salt)
 	p.balance.arrive(e.hash)
 	if p.departed.take(e.hash) {
@@ -84,8 +108,11 @@ func (p *policy[K, V]) replace(old, e *entry[K, V]) {
 		// ristretto would take a new cost without evicting for it.
 		p.remove(old)
 		e.place = proven
-		p.window.push(e)
+		p.admit(e)
 		return
+	}
+	if p.newest == old {
+		p.newest = e
 	}
 	e.place = old.place
 	p.queueOf(old).replace(old, e)
@@ -94,6 +121,9 @@ func (p *policy[K, V]) replace(old, e *entry[K, V]) {
 func (p *policy[K, V]) remove(e *entry[K, V]) {
 	if e.place == inMain {
 		p.dropped = append(p.dropped, e.id())
+	}
+	if p.newest == e {
+		p.newest = nil
 	}
 	p.queueOf(e).remove(e)
 }
@@ -115,17 +145,16 @@ func (p *policy[K, V]) owed() int64 {
 
 func (p *policy[K, V]) hasWork() bool { return p.owed() > 0 || len(p.dropped) >= roundSize }
 
-func (p *policy[K, V]) slack() int64 { return p.budget() / slackDivisor }
-
-func (p *policy[K, V]) behind() bool { return p.owed() > p.slack() }
+// behind reports whether writers must help with eviction.
+func (p *policy[K, V]) behind() bool { return p.cost()-p.budget() > p.budget()/slackDivisor }
 
 // shed returns an entry, already out of its queue, to evict without asking
-// ristretto, or nil. In a flood of writes that ristretto cannot keep up with,
+// ristretto, or nil. When ristretto cannot keep up with a flood of writes,
 // it gives up the entries that ristretto would know nothing about.
 func (p *policy[K, V]) shed() *entry[K, V] {
 	e := p.window.front
-	flooded := p.cost()-p.budget() > p.slack() && p.window.cost > p.windowTarget()
-	if !flooded || p.main.len == 0 || e.place != onTrial || e.used.Load() {
+	canSpare := p.window.cost > p.windowTarget() && p.main.len > 0
+	if !canSpare || e.place != onTrial || e == p.newest || e.used.Load() {
 		return nil
 	}
 	p.window.remove(e)
@@ -168,10 +197,13 @@ func (p *policy[K, V]) plan(r *round) {
 	for chances := min(p.window.len, roundSize); fromWindow > 0 && len(r.offers) < roundSize; {
 		e := p.window.front
 		p.window.remove(e)
-		if chances > 0 && e.used.Load() {
+		switch {
+		case e == p.newest:
+			p.window.push(e)
+		case chances > 0 && e.used.Load():
 			chances--
 			p.renew(e)
-		} else {
+		default:
 			fromWindow -= e.cost
 			p.offer(e, r)
 		}

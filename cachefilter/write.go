@@ -31,6 +31,7 @@ func (c *Cache[K, V]) newEntry(key K, value V, cost int64, ttl time.Duration) *e
 	if ttl > 0 || c.fed || c.config.RefreshAfter > 0 {
 		now := c.now()
 		e = newTimedEntry[K, V](now, now.plus(ttl))
+		e.timer.ttl = ttl
 		e.timer.refreshAt.Store(int64(now.plus(c.config.RefreshAfter)))
 	} else {
 		e = new(entry[K, V])
@@ -147,7 +148,7 @@ func (c *Cache[K, V]) MaxCost() int64 {
 func (c *Cache[K, V]) UpdateMaxCost(maxCost int64) {
 	var gone exits[K, V]
 	c.mu.Lock()
-	c.policy.maxCost = max(maxCost, 0)
+	c.policy.setMaxCost(max(maxCost, 0))
 	c.unlockAndCatchUp(&gone)
 	c.notify(&gone)
 }

@@ -53,7 +53,7 @@ func TestLargestPlansAreNotTruncated(t *testing.T) {
 	for _, c := range []Config{
 		fixed(capacityLimit),
 		{Capacity: capacityLimit},
-		{Capacity: capacityLimit, MaxCapacity: capacityLimit, FingerprintBits: 32, BucketSize: 2, MaxKicks: 1},
+		{Capacity: capacityLimit / 8, MaxCapacity: capacityLimit / 8, FingerprintBits: 32, BucketSize: 2, MaxKicks: 1},
 		{Capacity: 1, MaxCapacity: maxCapacityLimit},
 	} {
 		sh, err := plan(c)
@@ -67,5 +67,12 @@ func TestLargestPlansAreNotTruncated(t *testing.T) {
 	}
 	if last := segment.Key(math.MaxUint64).Route(math.MaxInt); last != math.MaxInt-1 {
 		t.Errorf("the last key routes to %d", last)
+	}
+}
+
+func TestFilterBeyondTheAddressSpaceIsRefused(t *testing.T) {
+	_, err := plan(Config{Capacity: 1 << 28, MaxCapacity: 1 << 28, FingerprintBits: 32, BucketSize: 2, MaxKicks: 1})
+	if (err == nil) != (is64Bit == 1) {
+		t.Errorf("7 GB: %v", err)
 	}
 }

@@ -30,6 +30,24 @@ func TestRateHoldsAtEverySize(t *testing.T) {
 	}
 }
 
+func TestRateHoldsForEvenlySpacedHashes(t *testing.T) {
+	const n = 64 * 1000
+	for shift := range 46 {
+		f, found := newFilter(t, Config{Capacity: n / 64}), 0
+		for i := range uint64(n) {
+			if err := f.AddHash(i << shift); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for i := range uint64(n) {
+			if f.ContainsHash((n + i) << shift) {
+				found++
+			}
+		}
+		wantRateNear(t, float64(found)/n, f.Stats().FalsePositiveRate, n)
+	}
+}
+
 func TestRateHoldsUnderChurn(t *testing.T) {
 	const n = 64 * 2000
 	f := newFilter(t, Config{Capacity: n / 64})

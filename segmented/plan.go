@@ -43,6 +43,9 @@ func plan(c Config) (segment.Shape, error) {
 	if sh.FingerprintBits, err = chooseWidth(sh, c); err == nil && sh.MaxDepth > 0 {
 		sh = fillPages(sh, start)
 	}
+	if size := uint64(sh.Roots) * sh.SegmentBytes(); size > math.MaxInt {
+		return sh, fmt.Errorf("segmented: Capacity is %d, which takes %d bytes: more than this platform can address", c.Capacity, size)
+	}
 	return sh, err
 }
 

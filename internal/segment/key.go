@@ -13,10 +13,13 @@ const (
 // whole chooses the first bucket.
 type Key uint64
 
-// Mix makes a Key. It accepts weak hashes, such as consecutive integers.
-func Mix(hash, seed uint64) Key {
-	hi, lo := bits.Mul64(hash^seed, mixFactor)
-	return Key(hi ^ lo)
+// Mix makes a Key. It accepts weak hashes, such as ids that are evenly spaced;
+// one round would leave those with many times the usual false positives.
+func Mix(hash, seed uint64) Key { return Key(fold(fold(hash ^ seed))) }
+
+func fold(x uint64) uint64 {
+	hi, lo := bits.Mul64(x, mixFactor)
+	return hi ^ lo
 }
 
 // Route returns which of n equal shares of the key space holds k. Doubling n
