@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+	"github.com/cuckoocache/cuckoocache/internal/ablation"
 )
 
 var (
@@ -23,14 +24,15 @@ var (
 // and must be closed.
 type Cache[K comparable, V any] struct {
 	// Readers use these without a lock.
-	seed     maphash.Seed
-	contents atomic.Pointer[contents[K, V]] // Clear replaces it
-	lookups  *lookupCounters                // nil without Metrics
-	start    time.Time
-	guard    *guard.Guard[K] // nil without a Source
-	fed      bool            // the guard has a feed, so values need its lease
-	config   Config[K, V]
-	closed   atomic.Bool // set under mu
+	seed       maphash.Seed
+	contents   atomic.Pointer[contents[K, V]] // Clear replaces it
+	lookups    *lookupCounters                // nil without Metrics
+	skipFilter bool                           // only in benchmarks
+	start      time.Time
+	guard      *guard.Guard[K] // nil without a Source
+	fed        bool            // the guard has a feed, so values need its lease
+	config     Config[K, V]
+	closed     atomic.Bool // set under mu
 
 	// turn is held by whoever drives ristretto, and is taken before mu.
 	turn   sync.Mutex
@@ -58,13 +60,14 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	}
 	config.setDefaults()
 	c := &Cache[K, V]{
-		seed:      maphash.MakeSeed(),
-		start:     time.Now(),
-		config:    config,
-		flights:   make(map[K]*flight[K, V]),
-		callbacks: new(sync.WaitGroup),
-		policy:    newPolicy[K, V](config.MaxCost),
-		janitor:   newJanitor(),
+		seed:       maphash.MakeSeed(),
+		skipFilter: ablation.SkipFilter,
+		start:      time.Now(),
+		config:     config,
+		flights:    make(map[K]*flight[K, V]),
+		callbacks:  new(sync.WaitGroup),
+		policy:     newPolicy[K, V](config.MaxCost),
+		janitor:    newJanitor(),
 	}
 	c.loads.running, c.loads.drained = make(map[*load[K, V]]struct{}), make(chan struct{})
 	c.contents.Store(newContents[K, V]())

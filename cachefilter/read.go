@@ -18,7 +18,7 @@ func (c *Cache[K, V]) Get(key K) (V, bool) {
 func (c *Cache[K, V]) read(ctx context.Context, key K, orLoad bool) (value V, err error) {
 	hash, t := c.hash(key), c.contents.Load()
 	outcome := shortcut
-	if t.filter.Load().ContainsHash(hash) {
+	if c.skipFilter || t.filter.Load().ContainsHash(hash) {
 		outcome = falsePositive
 		e := t.index.find(hash, key)
 		if e != nil && e.timer != nil {
