@@ -28,9 +28,7 @@ var ErrFull = errors.New("concurrent: table is full")
 // A Table is a multiset of 64-bit hashes that is safe for concurrent use. When
 // full, it takes about 17 bits a hash and has a false-positive rate of 0.012%.
 type Table struct {
-	layout  *segment.Layout
-	segment *segment.Segment
-	seed    uint64
+	segment *segment.Directory // of just one
 }
 
 // New returns a table in which capacity distinct hashes fit.
@@ -41,29 +39,23 @@ func New(capacity int) (*Table, error) {
 	shape := segment.Shape{FingerprintBits: 16, BucketSize: 4, Roots: 1, MaxKicks: segment.DefaultMaxKicks}
 	shape.Buckets = shape.BucketsFor(float64(capacity))
 	layout := segment.NewLayout(shape)
-	return &Table{layout: layout, segment: segment.NewRoots(layout)[0], seed: rand.Uint64()}, nil
+	return &Table{segment.NewDirectory(layout, rand.Uint64(), segment.NewRoots(layout))}, nil
 }
 
 // Add stores one copy of hash. The only error is [ErrFull].
 func (t *Table) Add(hash uint64) error {
-	if t.layout.Add(t.segment, segment.Mix(hash, t.seed), false) == segment.Full {
+	if t.segment.Add(hash, false) == segment.Full {
 		return ErrFull
 	}
 	return nil
 }
 
 // Contains reports whether hash may be present. A false is certain.
-func (t *Table) Contains(hash uint64) bool {
-	return t.layout.Contains(t.segment, segment.Mix(hash, t.seed))
-}
+func (t *Table) Contains(hash uint64) bool { return t.segment.Contains(hash, nil, true) }
 
 // Delete removes one copy of hash and reports whether it found one. Delete only
 // hashes that you added: any other may remove one that shares its fingerprint.
-func (t *Table) Delete(hash uint64) bool { return t.segment.Delete(segment.Mix(hash, t.seed)) }
+func (t *Table) Delete(hash uint64) bool { return t.segment.Delete(hash) }
 
 // Len returns the number of adds minus the number of deletes.
-func (t *Table) Len() int {
-	var u segment.Usage
-	t.segment.Measure(&u)
-	return int(u.Len)
-}
+func (t *Table) Len() int { return int(t.segment.Measure().Len) }

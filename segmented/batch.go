@@ -1,93 +1,90 @@
 package segmented
 
 import (
-	"sync/atomic"
-
 	"github.com/cespare/xxhash/v2"
-)
 
-const (
-	// blockSize keys have their buckets fetched together.
-	blockSize = 64
-
-	// cachedBytes is the size up to which a filter is taken to be in the
-	// processor's cache already.
-	cachedBytes = 4 << 20
+	"github.com/cuckoocache/cuckoocache/internal/segment"
 )
 
 // ContainsBatch sets out[i] to Contains(keys[i]). On a filter larger than the
 // processor's cache it is several times faster than single calls. It panics if
 // out is shorter than keys.
-func (f *Filter) ContainsBatch(keys [][]byte, out []bool) {
-	mustHaveRoom(out, len(keys))
-	var hashes [blockSize]uint64
-	for i := 0; i < len(keys); i += blockSize {
-		f.ContainsHashBatch(hashBlock(&hashes, keys[i:]), out[i:])
-	}
-}
+func (f *Filter) ContainsBatch(keys [][]byte, out []bool) { f.containsBatch(&batch{keys: keys}, out) }
 
 // ContainsHashBatch is [Filter.ContainsBatch] for hashes.
 func (f *Filter) ContainsHashBatch(hashes []uint64, out []bool) {
-	mustHaveRoom(out, len(hashes))
-	for i := 0; i < len(hashes); i += blockSize {
-		d, block := f.dir.Load(), hashes[i:min(i+blockSize, len(hashes))]
-		d.warm(block)
-		for j, hash := range block {
-			out[i+j] = d.layout.Contains(d.locate(hash))
-		}
-	}
+	f.containsBatch(&batch{hashes: hashes}, out)
 }
 
 // AddBatch adds keys in order and returns how many it added: all of them, or
 // keys[:n] and [ErrFull]. It is not atomic.
-func (f *Filter) AddBatch(keys [][]byte) (int, error) {
-	var hashes [blockSize]uint64
-	for i := 0; i < len(keys); i += blockSize {
-		if n, err := f.AddHashBatch(hashBlock(&hashes, keys[i:])); err != nil {
-			return i + n, err
-		}
-	}
-	return len(keys), nil
-}
+func (f *Filter) AddBatch(keys [][]byte) (int, error) { return f.addBatch(&batch{keys: keys}) }
 
 // AddHashBatch is [Filter.AddBatch] for hashes.
 func (f *Filter) AddHashBatch(hashes []uint64) (int, error) {
-	for i, hash := range hashes {
-		if i%blockSize == 0 {
-			f.dir.Load().warm(hashes[i:min(i+blockSize, len(hashes))])
-		}
-		if _, err := f.add(hash, false); err != nil {
-			return i, err
-		}
-	}
-	return len(hashes), nil
+	return f.addBatch(&batch{hashes: hashes})
 }
 
-func mustHaveRoom(out []bool, keys int) {
-	if len(out) < keys {
+func (f *Filter) containsBatch(b *batch, out []bool) {
+	if len(out) < b.len() {
 		panic("segmented: out is shorter than the batch")
 	}
+	d := f.dir.Load()
+	for from := 0; from < b.len(); from += blockSize {
+		for i, hash := range b.block(d, from) {
+			out[from+i] = d.Contains(hash, nil, true)
+		}
+	}
 }
 
-// hashBlock hashes as many keys as fit in hashes.
-func hashBlock(hashes *[blockSize]uint64, keys [][]byte) []uint64 {
-	n := min(blockSize, len(keys))
-	for i, key := range keys[:n] {
-		hashes[i] = xxhash.Sum64(key)
+func (f *Filter) addBatch(b *batch) (int, error) {
+	for from := 0; from < b.len(); from += blockSize {
+		for i, hash := range b.block(f.dir.Load(), from) {
+			if _, err := f.add(hash, false); err != nil {
+				return from + i, err
+			}
+		}
 	}
-	return hashes[:n]
+	return b.len(), nil
 }
 
-// warm brings the buckets of a block into the processor's cache.
-func (d *directory) warm(block []uint64) {
-	if uint64(len(d.slots))*d.layout.SegmentBytes() <= cachedBytes {
-		return
+const blockSize = segment.WarmBlock
+
+// A batch is keys or hashes, taken a block at a time. While the caller works on
+// one block, the buckets of the next are on their way from memory.
+type batch struct {
+	keys   [][]byte
+	hashes []uint64
+	ring   [2 * blockSize]uint64 // the hashes of the keys in those two blocks
+}
+
+func (b *batch) len() int { return len(b.keys) + len(b.hashes) }
+
+// block returns the hashes from the given position. Call it for each in turn.
+func (b *batch) block(d *segment.Directory, from int) []uint64 {
+	if from == 0 {
+		b.prepare(d, 0)
 	}
-	var words [2 * blockSize]*uint64
-	for i, hash := range block {
-		words[2*i], words[2*i+1] = d.layout.Words(d.locate(hash))
+	if next := from + blockSize; next < b.len() {
+		b.prepare(d, next)
 	}
-	for _, word := range words[:2*len(block)] {
-		atomic.LoadUint64(word)
+	return b.at(from)
+}
+
+func (b *batch) prepare(d *segment.Directory, from int) {
+	block := b.at(from)
+	if b.keys != nil {
+		for i, key := range b.keys[from : from+len(block)] {
+			block[i] = xxhash.Sum64(key)
+		}
 	}
+	d.Warm(block)
+}
+
+func (b *batch) at(from int) []uint64 {
+	n := min(blockSize, b.len()-from)
+	if b.keys != nil {
+		return b.ring[from%len(b.ring):][:n]
+	}
+	return b.hashes[from:][:n]
 }

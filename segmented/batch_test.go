@@ -17,7 +17,7 @@ func numbered(n int) [][]byte {
 
 func TestBatchesAgreeWithSingleCalls(t *testing.T) {
 	for _, c := range []Config{{Capacity: 50}, {Capacity: 5_000_000}, fixed(5_000_000)} {
-		for _, n := range []int{0, 1, 31, 63, 64, 65, 129, 2000} {
+		for _, n := range []int{0, 1, 15, 16, 17, 32, 33, 65, 2000} {
 			f, keys := newFilter(t, c), numbered(n)
 			if added, err := f.AddBatch(keys[:n/2]); added != n/2 || err != nil || f.Len() != n/2 {
 				t.Fatalf("AddBatch of %d = %d, %v", n/2, added, err)

@@ -23,7 +23,7 @@ var ErrFull = errors.New("segmented: filter is full")
 // string string(k), and the hash xxhash.Sum64(k). Any other 64-bit value also
 // serves as a hash, even a weak one such as a row id.
 type Filter struct {
-	dir atomic.Pointer[directory]
+	dir atomic.Pointer[segment.Directory]
 	mu  sync.Mutex // orders changes to dir and its slots
 }
 
@@ -34,30 +34,19 @@ func New(c Config) (*Filter, error) {
 		return nil, err
 	}
 	f, layout := new(Filter), segment.NewLayout(shape)
-	f.dir.Store(newDirectory(layout, cmp.Or(c.Seed, rand.Uint64()), segment.NewRoots(layout)))
+	f.dir.Store(segment.NewDirectory(layout, cmp.Or(c.Seed, rand.Uint64()), segment.NewRoots(layout)))
 	return f, nil
 }
 
 // Contains reports whether key may be present. A false is certain. It takes no
 // lock, unless writers disturb it several times in a row.
-func (f *Filter) Contains(key []byte) bool {
-	hash := xxhash.Sum64(key)
-	d := f.dir.Load()
-	return d.layout.Contains(d.locate(hash))
-}
+func (f *Filter) Contains(key []byte) bool { return f.dir.Load().Contains(0, key, false) }
 
 // ContainsString is [Filter.Contains] for a string.
-func (f *Filter) ContainsString(key string) bool {
-	hash := xxhash.Sum64String(key)
-	d := f.dir.Load()
-	return d.layout.Contains(d.locate(hash))
-}
+func (f *Filter) ContainsString(key string) bool { return f.ContainsHash(xxhash.Sum64String(key)) }
 
 // ContainsHash is [Filter.Contains] for a hash.
-func (f *Filter) ContainsHash(hash uint64) bool {
-	d := f.dir.Load()
-	return d.layout.Contains(d.locate(hash))
-}
+func (f *Filter) ContainsHash(hash uint64) bool { return f.dir.Load().Contains(hash, nil, true) }
 
 // Add stores one copy of key, and grows the filter if it must. The only error
 // is [ErrFull]. A key that is already present always fits.
@@ -91,9 +80,7 @@ func (f *Filter) AddIfAbsentHash(hash uint64) (bool, error) { return f.add(hash,
 
 func (f *Filter) add(hash uint64, ifAbsent bool) (bool, error) {
 	for {
-		d := f.dir.Load()
-		s, k := d.locate(hash)
-		switch d.layout.Add(s, k, ifAbsent) {
+		switch f.dir.Load().Add(hash, ifAbsent) {
 		case segment.Added:
 			return true, nil
 		case segment.Present:
@@ -102,7 +89,7 @@ func (f *Filter) add(hash uint64, ifAbsent bool) (bool, error) {
 			return false, ErrFull
 		case segment.Split:
 			f.mu.Lock()
-			f.dir.Store(f.dir.Load().afterSplit(hash))
+			f.dir.Store(f.dir.Load().AfterSplit(hash))
 			f.mu.Unlock()
 		}
 	}
@@ -118,16 +105,12 @@ func (f *Filter) Delete(key []byte) bool { return f.DeleteHash(xxhash.Sum64(key)
 func (f *Filter) DeleteString(key string) bool { return f.DeleteHash(xxhash.Sum64String(key)) }
 
 // DeleteHash is [Filter.Delete] for a hash.
-func (f *Filter) DeleteHash(hash uint64) bool {
-	s, k := f.dir.Load().locate(hash)
-	return s.Delete(k)
-}
+func (f *Filter) DeleteHash(hash uint64) bool { return f.dir.Load().Delete(hash) }
 
 // Count returns at least the number of copies of key that were added and not
 // deleted. Keys that share its fingerprint add to it.
 func (f *Filter) Count(key []byte) int {
-	s, k := f.dir.Load().locate(xxhash.Sum64(key))
-	return int(min(s.Count(k), math.MaxInt))
+	return int(min(f.dir.Load().Count(xxhash.Sum64(key)), math.MaxInt))
 }
 
 // Clear removes all keys in one atomic step and returns the filter to its
@@ -136,5 +119,5 @@ func (f *Filter) Clear() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.dir.Load()
-	f.dir.Store(newDirectory(d.layout, d.seed, segment.NewRoots(d.layout)))
+	f.dir.Store(segment.NewDirectory(d.Layout, d.Seed, segment.NewRoots(d.Layout)))
 }

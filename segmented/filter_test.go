@@ -131,7 +131,7 @@ func TestEveryCapacityFitsInProportionateMemory(t *testing.T) {
 			segments := f.Stats().Segments
 			addRange(t, f, 0, n)
 			wantRange(t, f, 0, n)
-			if s := f.Stats(); s.Segments != segments || s.Bytes > 2200+n*26/10 {
+			if s := f.Stats(); s.Segments != segments || s.Bytes > fixedBytes+n*26/10 {
 				t.Fatalf("%+v grew or is too large: %+v", c, s)
 			}
 		}

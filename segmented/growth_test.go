@@ -87,7 +87,7 @@ func TestDeletesStaySafeAfterGrowth(t *testing.T) {
 func tinyDeepFilter(seed uint64) *Filter {
 	l := segment.NewLayout(segment.Shape{FingerprintBits: 16, BucketSize: 4, MaxDepth: 12, Buckets: 8, Roots: 3, MaxKicks: 50})
 	f := new(Filter)
-	f.dir.Store(newDirectory(l, seed, segment.NewRoots(l)))
+	f.dir.Store(segment.NewDirectory(l, seed, segment.NewRoots(l)))
 	return f
 }
 
@@ -98,8 +98,8 @@ func TestEntriesThatOutliveTheirTailsAreKept(t *testing.T) {
 		addRange(t, f, 0, 50)
 	}
 	addRange(t, f, 50, n)
-	if depth := f.dir.Load().depth; depth < 9 {
-		t.Fatalf("depth %d spends no tail", depth)
+	if s := f.Stats(); s.Segments < 3<<9 {
+		t.Fatalf("too few splits to spend a tail: %+v", s)
 	}
 	deleteRange(t, f, 0, 50)
 	deleteRange(t, f, 0, n/2)
@@ -147,8 +147,8 @@ func craftedHashes(seed uint64, n int) (hashes []uint64) {
 func TestCraftedKeysCannotInflateTheDirectory(t *testing.T) {
 	f, hashes := tinyDeepFilter(1), craftedHashes(1, 40)
 	n, _ := f.AddHashBatch(hashes)
-	if slots, s := len(f.dir.Load().slots), f.Stats(); s.Segments < 12 || slots > maxSlotsPerSegment*s.Segments {
-		t.Errorf("%d directory slots for %+v", slots, s)
+	if s := f.Stats(); s.Segments < 12 || s.Bytes > fixedBytes+500*s.Segments {
+		t.Errorf("%+v", s)
 	}
 	restored := roundTrip(t, f)
 	for _, hash := range hashes[:n] {

@@ -20,6 +20,9 @@ func newFilter(tb testing.TB, c Config) *Filter {
 	return f
 }
 
+// fixedBytes is what any filter takes: a 2 KiB table by tag, and one small segment.
+const fixedBytes = 3200
+
 func fixed(capacity int) Config { return Config{Capacity: capacity, MaxCapacity: capacity} }
 
 // hashOf returns the i-th of a sequence of distinct, well-mixed hashes.

@@ -53,7 +53,7 @@ type restorer struct {
 	layout *segment.Layout
 }
 
-func (in *restorer) directory() (*directory, error) {
+func (in *restorer) directory() (*segment.Directory, error) {
 	h, err := in.header()
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (in *restorer) directory() (*directory, error) {
 			roots++
 		}
 	}
-	return newDirectory(in.layout, h.Seed, stack), nil
+	return segment.NewDirectory(in.layout, h.Seed, stack), nil
 }
 
 func (in *restorer) header() (h header, err error) {

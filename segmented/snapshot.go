@@ -37,11 +37,11 @@ type header struct {
 func (f *Filter) WriteTo(w io.Writer) (int64, error) {
 	d, out := f.dir.Load(), &checkedWriter{w: w}
 	put(out, preamble{magic, formatVersion})
-	put(out, header{d.seed, d.layout.Shape})
+	put(out, header{d.Seed, d.Layout.Shape})
 	out.seal()
 
 	var record segment.Record
-	for s := range d.segments {
+	for s := range d.Segments {
 		err := s.Encode(&record, func(r *segment.Record) error {
 			put(out, r.RecordHeader)
 			out.write(r.Body)

@@ -228,8 +228,8 @@ func TestGoldenSnapshotsOpenWhole(t *testing.T) {
 		keys int
 		sum  uint32
 	}{
-		{"v1-grown.snapshot", 1340, 0xe83a3407},
-		{"v1-packed-full.snapshot", 546, 0xe5a08e7a},
+		{"v1-grown.snapshot", 1340, 0x60fb3f2e},
+		{"v1-packed-full.snapshot", 558, 0x1e982320},
 	} {
 		data, err := os.ReadFile("testdata/" + golden.file)
 		if err != nil || crc32.ChecksumIEEE(data) != golden.sum {

@@ -1,12 +1,6 @@
 package segmented
 
-import (
-	"math"
-	"math/bits"
-	"unsafe"
-
-	"github.com/cuckoocache/cuckoocache/internal/segment"
-)
+import "math"
 
 // Stats describes a filter. Segments are read one at a time, so beside writers
 // the figures belong to no single instant.
@@ -28,19 +22,16 @@ type Stats struct {
 // Stats returns the filter's state, in time proportional to its segments.
 func (f *Filter) Stats() Stats {
 	d := f.dir.Load()
-	var u segment.Usage
-	for s := range d.segments {
-		s.Measure(&u)
-	}
+	u := d.Measure()
 	return Stats{
 		Len:               int(min(max(u.Len, 0), math.MaxInt)),
 		Slots:             u.Slots,
 		Segments:          u.Segments,
-		Bytes:             u.Bytes + int(unsafe.Sizeof(*d.layout)+unsafe.Sizeof(*d)) + len(d.slots)*bits.UintSize/8,
+		Bytes:             u.Bytes,
 		LoadFactor:        float64(u.Used) / float64(u.Slots),
 		FalsePositiveRate: u.Rate,
-		FingerprintBits:   int(d.layout.FingerprintBits),
-		BucketSize:        int(d.layout.BucketSize),
+		FingerprintBits:   int(d.Layout.FingerprintBits),
+		BucketSize:        int(d.Layout.BucketSize),
 		Stashed:           u.Stashed,
 		Repeated:          u.Repeated,
 	}

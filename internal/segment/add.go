@@ -13,49 +13,41 @@ const (
 	Added   Outcome = iota
 	Present         // the key may be there, and ifAbsent was set
 	Full
-	Split // the segment split to make room: add the key again
+	Split // the segment split to make room: call AfterSplit, and add the key again
 )
 
-// Add stores one copy of k in s.
-func (l *Layout) Add(s *Segment, k Key, ifAbsent bool) Outcome {
+// Add stores one copy of hash.
+//
+// The usual case is spelled out here: buckets of one word, nothing that matches
+// the key, and a free slot.
+func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
+	s, k := d.locate(hash)
+	l := d.Layout
 	first, second := l.bucketsOf(k)
+	fp := l.fingerprint(k, s.rest(k))
 	s.mu.Lock()
-	if s.halves != nil {
-		s.mu.Unlock()
-		s = s.lock(k)
+	if !l.packed && s.used < l.safeCount && s.version.Load()&flagMask == 0 {
+		words, want := s.words, l.spread(fp)
+		a, b := words[first], words[second]
+		bucket, free := emptier(first, second, l.empty(a), l.empty(b))
+		if free != 0 && !l.anyPassed(l.compare(s, a, want)&l.compare(s, b, want)) {
+			lane := free & -free >> ((l.FingerprintBits - 1) & 63)
+			atomic.StoreUint64(&words[bucket], words[bucket]|lane*uint64(fp))
+			s.used++
+			s.net++
+			s.check()
+			s.mu.Unlock()
+			return Added
+		}
 	}
-	e := entry{first, second, l.fingerprint(k, s.rest(k))}
-	outcome := Added
-	if !l.addPlainly(s, e) {
-		outcome = s.add(e, ifAbsent)
-	}
+	s = s.follow(k)
+	outcome := s.add(s.entryOf(k), ifAbsent)
 	if outcome == Added {
 		s.net++
 	}
 	s.check()
 	s.mu.Unlock()
 	return outcome
-}
-
-// addPlainly handles the usual case with buckets of one word: nothing matches
-// e, and a slot is free.
-func (l *Layout) addPlainly(s *Segment, e entry) bool {
-	if l.packed || s.used >= l.safeCount || s.stashed() {
-		return false
-	}
-	words := s.words
-	a, b, want := words[e.first], words[e.second], l.spread(e.fp)
-	if l.anyPassed(l.compare(s, a, want) & l.compare(s, b, want)) {
-		return false
-	}
-	bucket, free := emptier(e.first, e.second, l.empty(a), l.empty(b))
-	if free == 0 {
-		return false
-	}
-	lane := free & -free >> ((l.FingerprintBits - 1) & 63)
-	atomic.StoreUint64(&words[bucket], words[bucket]|lane*uint64(e.fp))
-	s.used++
-	return true
 }
 
 // emptier picks one of two buckets by their empty lanes, without a branch.

@@ -1,7 +1,8 @@
 package segment
 
-// Delete removes one copy of k and reports whether there was one.
-func (s *Segment) Delete(k Key) bool {
+// Delete removes one copy of hash and reports whether there was one.
+func (d *Directory) Delete(hash uint64) bool {
+	s, k := d.locate(hash)
 	s = s.lock(k)
 	e := s.entryOf(k)
 	deleted := s.deleteLone(e) || s.deleteLongest(e)

@@ -4,8 +4,8 @@ import "math/bits"
 
 // Odd multipliers with well-spread bits. They are part of the snapshot format.
 const (
-	mixFactor   = 0x9e3779b97f4a7c15
-	placeFactor = 0x94d049bb133111eb
+	factorA = 0x9e3779b97f4a7c15
+	factorB = 0x94d049bb133111eb
 )
 
 // A Key is a hash mixed with a filter's seed. Its high bits choose a segment
@@ -13,13 +13,11 @@ const (
 // whole chooses the first bucket.
 type Key uint64
 
-// Mix makes a Key. It accepts weak hashes, such as ids that are evenly spaced;
-// one round would leave those with many times the usual false positives.
-func Mix(hash, seed uint64) Key { return Key(fold(fold(hash ^ seed))) }
-
-func fold(x uint64) uint64 {
-	hi, lo := bits.Mul64(x, mixFactor)
-	return hi ^ lo
+// Mix makes a Key. It accepts weak hashes, such as ids that are evenly spaced.
+// Without the second multiplication, those have many times the false positives.
+func Mix(hash, seed uint64) Key {
+	hi, lo := bits.Mul64(hash^seed, factorA)
+	return Key((hi ^ lo) * factorB)
 }
 
 // Route returns which of n equal shares of the key space holds k. Doubling n
@@ -37,7 +35,7 @@ func (s *Segment) half(k Key) uint64 { return s.rest(k) >> 63 }
 
 // bucketsOf returns the two buckets of k.
 func (l *Layout) bucketsOf(k Key) (first, second uint32) {
-	first = scale(uint64(k)*placeFactor, l.Buckets)
+	first = scale(uint64(k)*factorA, l.Buckets)
 	return first, l.other(first, uint8(k))
 }
 
@@ -47,7 +45,7 @@ func scale(x uint64, n uint32) uint32 { return uint32(x >> 32 * uint64(n) >> 32)
 // other returns the second bucket of an entry, given either one. It is
 // (offset - bucket) mod Buckets, which is its own inverse at any size.
 func (l *Layout) other(bucket uint32, tag uint8) uint32 {
-	d := l.offsets[tag] - bucket
+	d := l.tags[tag].offset - bucket
 	return d + l.Buckets&uint32(int32(d)>>31)
 }
 
@@ -56,13 +54,13 @@ func (l *Layout) other(bucket uint32, tag uint8) uint32 {
 // narrow band.
 func offsetOf(tag uint8, buckets uint32) uint32 {
 	t := uint64(max(tag, 1))
-	return scale(t*t*placeFactor, buckets) | 1
+	return scale(t*t*factorB, buckets) | 1
 }
 
 // fingerprint joins k's tag to as much of the rest of its route as fits. Tag 0
 // becomes 1, since a zero slot is empty.
 func (l *Layout) fingerprint(k Key, rest uint64) uint32 {
-	return uint32((max(uint64(k)<<56, 1<<56)|rest>>TagBits)>>(l.spareBits&63)) | l.marker
+	return l.tags[uint8(k)].frame | uint32(rest>>1>>(l.tailShift&63))
 }
 
 func (l *Layout) tag(fp uint32) uint8 { return uint8(fp >> (l.tailBits & 31)) }

@@ -70,9 +70,9 @@ type Layout struct {
 	lanes
 
 	marker    uint32 // 1, or 0 in a filter that never splits
-	spareBits uint8  // of a word, beside one fingerprint
-	tailBits  uint8  // with the marker
-	packed    bool   // a bucket is not exactly one word
+	tailShift uint8
+	tailBits  uint8 // with the marker
+	packed    bool  // a bucket is not exactly one word
 
 	bucketWidth uint64 // in bits
 	groupBits   uint64 // width of a group
@@ -81,7 +81,8 @@ type Layout struct {
 	safeCount   int // entries that a segment is sure to take
 	twinBudget  int // see Segment.addCopy
 
-	offsets [1 << TagBits]uint32 // by tag; see other
+	// By tag: the offset for other, and a fingerprint with no tail bits yet.
+	tags [1 << TagBits]struct{ offset, frame uint32 }
 }
 
 // NewLayout returns the Layout of a valid Shape.
@@ -94,7 +95,7 @@ func NewLayout(sh Shape) *Layout {
 		Shape:       sh,
 		lanes:       newLanes(perGroup, width, sh.MaxDepth > 0),
 		marker:      uint32(min(sh.MaxDepth, 1)),
-		spareBits:   64 - sh.FingerprintBits,
+		tailShift:   63 - (sh.FingerprintBits - TagBits),
 		tailBits:    sh.FingerprintBits - TagBits,
 		packed:      sh.bucketBits() != 64,
 		bucketWidth: sh.bucketBits(),
@@ -103,8 +104,9 @@ func NewLayout(sh Shape) *Layout {
 		slotMask:    1<<width - 1,
 		safeCount:   int(float64(sh.Slots()) * sh.SafeLoad()),
 	}
-	for tag := range l.offsets {
-		l.offsets[tag] = offsetOf(uint8(tag), sh.Buckets)
+	for tag := range l.tags {
+		l.tags[tag].offset = offsetOf(uint8(tag), sh.Buckets)
+		l.tags[tag].frame = uint32(max(tag, 1))<<l.tailBits | l.marker
 	}
 	// While a segment fills, a new key matches by chance at half the final rate.
 	l.twinBudget = 2 + int(0.6*sh.WorstRate()*float64(l.safeCount))

@@ -1,32 +1,58 @@
 package segment
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+)
 
 // optimisticReads is how often a lookup tries before it takes the lock.
 const optimisticReads = 4
 
-// Contains reports whether k may be present in s.
+// Contains reports whether a key may be present. The key is given as its hash,
+// or else as bytes: one function serves both, since a second call costs 3%.
 //
-// Its speed is set by how many instructions wait on the hash. So the layout
-// comes from the caller, who has it early, and not through s; and nothing
-// branches on the answer, which a processor cannot predict.
-func (l *Layout) Contains(s *Segment, k Key) bool {
+// Nothing here branches on the answer, which a processor cannot predict. The
+// layout comes from d and not through the segment, so that its loads do not
+// wait for the hash.
+func (d *Directory) Contains(hash uint64, key []byte, hashed bool) bool {
+	if !hashed {
+		hash = xxhash.Sum64(key)
+	}
+	s, k := d.locate(hash)
+	l := d.Layout
+	if l.packed {
+		return l.containsPacked(s, k)
+	}
 	first, second := l.bucketsOf(k)
-	version := s.version.Load()
+	version, words := s.version.Load(), s.words
+	a, b := atomic.LoadUint64(&words[first]), atomic.LoadUint64(&words[second])
 	want := l.spread(l.fingerprint(k, s.rest(k)))
 	var verdict uint64
-	if l.packed {
-		verdict = l.searchGroups(s, first, second, want)
+	if s.depth == 0 {
+		verdict = l.isZero(a^want) & l.isZero(b^want)
 	} else {
-		words := s.words
-		a, b := atomic.LoadUint64(&words[first]), atomic.LoadUint64(&words[second])
-		verdict = l.compare(s, a, want) & l.compare(s, b, want)
+		verdict = l.isPrefix(a, want) & l.isPrefix(b, want)
 	}
-	if s.version.Load()&^flagMask == version {
+	if s.undisturbed(version) {
 		return l.anyPassed(verdict)
 	}
 	return s.containsSlow(k)
 }
+
+func (l *Layout) containsPacked(s *Segment, k Key) bool {
+	first, second := l.bucketsOf(k)
+	version := s.version.Load()
+	verdict := l.searchGroups(s, first, second, l.spread(l.fingerprint(k, s.rest(k))))
+	if s.undisturbed(version) {
+		return l.anyPassed(verdict)
+	}
+	return s.containsSlow(k)
+}
+
+// undisturbed reports whether the buckets alone, read since version was, give
+// the answer: it had no flag, and has not changed.
+func (s *Segment) undisturbed(version uint64) bool { return s.version.Load()&^flagMask == version }
 
 // compare gives the verdict on which lanes of a group of s cover want. Before
 // the first split every tail is whole, and equality is enough.
@@ -53,14 +79,14 @@ func (s *Segment) containsSlow(k Key) bool {
 	for range optimisticReads {
 		version := s.version.Load()
 		if version&flagRetired != 0 {
-			return s.layout.Contains(s.halves[s.half(k)], k)
+			return s.halves[s.half(k)].containsSlow(k)
 		}
 		found := s.holds(s.entryOf(k))
 		if s.version.Load() == version {
 			return found
 		}
 	}
-	return s.Count(k) > 0
+	return s.count(k) > 0
 }
 
 // holds reports whether a slot or the stash covers e.
@@ -109,8 +135,13 @@ func (s *Segment) longestMatch(e entry) (longest match, n int) {
 	return longest, n
 }
 
-// Count returns the number of stored copies that may belong to k.
-func (s *Segment) Count(k Key) uint64 {
+// Count returns the number of stored copies that may belong to hash.
+func (d *Directory) Count(hash uint64) uint64 {
+	s, k := d.locate(hash)
+	return s.count(k)
+}
+
+func (s *Segment) count(k Key) uint64 {
 	s = s.lock(k)
 	defer s.mu.Unlock()
 	// Entries that cover one key differ in breadth unless they are equal, so
@@ -125,10 +156,4 @@ func (s *Segment) Count(k Key) uint64 {
 		}
 	})
 	return n
-}
-
-// Words returns the addresses that a lookup of k in s reads first.
-func (l *Layout) Words(s *Segment, k Key) (*uint64, *uint64) {
-	first, second := l.bucketsOf(k)
-	return &s.words[l.firstSlot(first)/64], &s.words[l.firstSlot(second)/64]
 }

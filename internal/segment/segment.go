@@ -100,14 +100,18 @@ func (s *Segment) Halves() *[2]*Segment {
 
 // lock locks and returns the live segment that holds k.
 func (s *Segment) lock(k Key) *Segment {
-	for {
-		s.mu.Lock()
-		if s.halves == nil {
-			return s
-		}
+	s.mu.Lock()
+	return s.follow(k)
+}
+
+// follow trades the lock on s for the lock on the live segment that holds k.
+func (s *Segment) follow(k Key) *Segment {
+	for s.halves != nil {
 		s.mu.Unlock()
 		s = s.halves[s.half(k)]
+		s.mu.Lock()
 	}
+	return s
 }
 
 // lockUnlessRetired locks s and returns nil, or else returns its halves.

@@ -17,11 +17,20 @@ type Usage struct {
 	Rate     float64 // expected false positives, weighted by share of the key space
 }
 
-// Measure adds s, or the segments that replaced it, to u.
-func (s *Segment) Measure(u *Usage) {
+// Measure returns the usage of d and its segments, locking one at a time.
+func (d *Directory) Measure() Usage {
+	u := Usage{Bytes: int(unsafe.Sizeof(*d)+unsafe.Sizeof(*d.Layout)) + len(d.slots)*int(unsafe.Sizeof(d))}
+	for s := range d.Segments {
+		s.measure(&u)
+	}
+	return u
+}
+
+// measure adds s, or the segments that replaced it, to u.
+func (s *Segment) measure(u *Usage) {
 	if halves := s.lockUnlessRetired(); halves != nil {
-		halves[0].Measure(u)
-		halves[1].Measure(u)
+		halves[0].measure(u)
+		halves[1].measure(u)
 		return
 	}
 	own, stashed, repeated := s.ledger, s.stash.len(), len(s.copies.counts)
