@@ -178,11 +178,12 @@ func TestReadsDoNotAllocate(t *testing.T) {
 		Load: func(context.Context, string) (int, error) { return 0, ErrNotFound }})
 	c.Set("plain", 1, 0)
 	c.SetWithTTL("timed", 1, 0, time.Hour)
-	ctx := t.Context()
+	ctx, raw := t.Context(), []byte("plain")
 	_, _ = c.GetOrLoad(ctx, "absent")
 	if allocs := testing.AllocsPerRun(100, func() {
 		for _, key := range [...]string{"plain", "timed", "absent"} {
 			c.Get(key)
+			c.Get(string(raw))
 			c.GetTTL(key)
 			_, _ = c.GetOrLoad(ctx, key)
 		}

@@ -18,7 +18,7 @@ var errNoLoader = errors.New("cachefilter: no loader: set Config.Load or Config.
 // it. If the loader panics, the call that started it panics too, the others get
 // an error, and the panic is logged.
 func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K) (V, error) {
-	return c.read(ctx, key, true)
+	return c.read(ctx, key, &key)
 }
 
 func (c *Cache[K, V]) loadOne(ctx context.Context, key K) (value V, err error) {

@@ -9,13 +9,14 @@ import (
 // Get returns the value for key, if it is cached. It takes no lock and does not
 // allocate, unless it starts a refresh.
 func (c *Cache[K, V]) Get(key K) (V, bool) {
-	value, err := c.read(nil, key, false) //nolint:staticcheck // only a load needs a context
+	value, err := c.read(nil, key, nil) //nolint:staticcheck // only a load needs a context
 	return value, err == nil
 }
 
 // read is the body of both Get and GetOrLoad, which inline into their callers.
-// So a hit is one call either way.
-func (c *Cache[K, V]) read(ctx context.Context, key K, orLoad bool) (value V, err error) {
+// So a hit is one call either way. The key to load is a separate argument, so
+// that Get's does not escape and Get(string(b)) need not allocate.
+func (c *Cache[K, V]) read(ctx context.Context, key K, orLoad *K) (value V, err error) {
 	hash, t := c.hash(key), c.contents.Load()
 	outcome := shortcut
 	if c.skipFilter || t.filter.Load().ContainsHash(hash) {
@@ -31,8 +32,8 @@ func (c *Cache[K, V]) read(ctx context.Context, key K, orLoad bool) (value V, er
 		}
 	}
 	c.lookups.count(outcome)
-	if orLoad {
-		return c.loadOne(ctx, key)
+	if orLoad != nil {
+		return c.loadOne(ctx, *orLoad)
 	}
 	return value, ErrNotFound
 }
