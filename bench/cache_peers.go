@@ -37,6 +37,7 @@ func ourCache[K comparable]() cachePeer[K] {
 	}}
 }
 
+//go:noinline
 func adapt[K comparable](c *cachefilter.Cache[K, int]) cache[K] {
 	return cache[K]{
 		func(keys []K) int { return count(keys, func(k K) bool { _, ok := c.Get(k); return ok }) },
@@ -54,6 +55,8 @@ func unfilteredCache[K comparable]() cachePeer[K] {
 }
 
 // ristrettoCache has the settings that its documentation advises.
+//
+//go:noinline
 func ristrettoCache[K ristretto.Key]() cachePeer[K] {
 	return cachePeer[K]{"ristretto", func(n int) cache[K] {
 		c := must(ristretto.NewCache(&ristretto.Config[K, int]{
@@ -67,6 +70,7 @@ func ristrettoCache[K ristretto.Key]() cachePeer[K] {
 	}}
 }
 
+//go:noinline
 func otterCache[K comparable]() cachePeer[K] {
 	return cachePeer[K]{"otter", func(n int) cache[K] {
 		c := otter.Must(&otter.Options[K, int]{MaximumSize: n})
@@ -78,6 +82,7 @@ func otterCache[K comparable]() cachePeer[K] {
 	}}
 }
 
+//go:noinline
 func theineCache[K comparable]() cachePeer[K] {
 	return cachePeer[K]{"theine", func(n int) cache[K] {
 		c := must(theine.NewBuilder[K, int](int64(n)).Build())

@@ -31,6 +31,7 @@ type filterPeer struct {
 
 func newSegmented(c segmented.Config) filter { return segmentedFilter(must(segmented.New(c))) }
 
+//go:noinline
 func segmentedFilter(f *segmented.Filter) filter {
 	return filter{
 		func(keys [][]byte) int { return count(keys, func(k []byte) bool { return f.Add(k) == nil }) },
@@ -98,6 +99,7 @@ var (
 	}}
 )
 
+//go:noinline
 func bloomFilter(rate float64) filterPeer {
 	return filterPeer{"Bloom", func(n int) filter {
 		f := bloom.NewWithEstimates(uint(n), rate)

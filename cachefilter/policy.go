@@ -152,14 +152,22 @@ func (p *policy[K, V]) behind() bool { return p.cost()-p.budget() > p.budget()/s
 // ristretto, or nil. When ristretto cannot keep up with a flood of writes,
 // it gives up the entries that ristretto would know nothing about.
 func (p *policy[K, V]) shed() *entry[K, V] {
-	e := p.window.front
-	canSpare := p.window.cost > p.windowTarget() && p.main.len > 0
-	if !canSpare || e.place != onTrial || e == p.newest || e.used.Load() {
+	if p.window.cost <= p.windowTarget() || p.main.len == 0 {
 		return nil
 	}
-	p.window.remove(e)
-	p.departed.put(e.hash)
-	return e
+	// Passing over entries of use keeps them from ristretto, so it is done only
+	// where they are a small part of the window. They come in runs of up to a round.
+	const smallPart = 256
+	for range 1 + min(p.window.len/smallPart, 2*roundSize) {
+		e := p.window.front
+		p.window.remove(e)
+		if e.place == onTrial && e != p.newest && !e.used.Load() {
+			p.departed.put(e.hash)
+			return e
+		}
+		p.window.push(e)
+	}
+	return nil
 }
 
 // expectedEntries estimates how many entries the full cache will hold. It is

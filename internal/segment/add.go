@@ -1,9 +1,6 @@
 package segment
 
-import (
-	"math/bits"
-	"sync/atomic"
-)
+import "sync/atomic"
 
 // An Outcome is the result of Add.
 type Outcome uint8
@@ -29,7 +26,7 @@ func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
 	if !l.packed && s.used < l.safeCount && s.version.Load()&flagMask == 0 {
 		words, want := s.words, l.spread(fp)
 		a, b := words[first], words[second]
-		bucket, free := emptier(first, second, l.empty(a), l.empty(b))
+		bucket, free := moreMarked(first, second, l.empty(a), l.empty(b))
 		if free != 0 && !l.anyPassed(l.compare(s, a, want)&l.compare(s, b, want)) {
 			lane := free & -free >> ((l.FingerprintBits - 1) & 63)
 			atomic.StoreUint64(&words[bucket], words[bucket]|lane*uint64(fp))
@@ -48,14 +45,6 @@ func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
 	s.check()
 	s.mu.Unlock()
 	return outcome
-}
-
-// emptier picks one of two buckets by their empty lanes, without a branch.
-// Lanes fill from the low end, so the greater mask usually has more. Choosing
-// it puts off the need to kick.
-func emptier(first, second uint32, freeFirst, freeSecond uint64) (bucket uint32, free uint64) {
-	_, useSecond := bits.Sub64(freeFirst, freeSecond, 0)
-	return first ^ (first^second)&-uint32(useSecond), max(freeFirst, freeSecond)
 }
 
 func (s *Segment) add(e entry, ifAbsent bool) Outcome {
@@ -93,13 +82,14 @@ func (s *Segment) addCopy(e entry) {
 	s.copies.add(longest.id, 1)
 }
 
-// place puts e in a slot, moving other entries if it must. If it fails it has
+// place puts e in a slot of the emptier bucket, which puts off the need to kick,
+// and moves other entries if it must. If it fails it has
 // changed nothing.
 func (s *Segment) place(e entry) bool {
 	l := s.layout
 	for group := slot(0); group < slot(l.bucketWidth); group += slot(l.groupBits) {
 		a, b := l.load(s, l.firstSlot(e.first)+group), l.load(s, l.firstSlot(e.second)+group)
-		if bucket, free := emptier(e.first, e.second, l.empty(a), l.empty(b)); free != 0 {
+		if bucket, free := moreMarked(e.first, e.second, l.empty(a), l.empty(b)); free != 0 {
 			s.flip(l.lowestLane(l.firstSlot(bucket)+group, free), e.fp)
 			return true
 		}

@@ -3,9 +3,14 @@ package segment
 // Delete removes one copy of hash and reports whether there was one.
 func (d *Directory) Delete(hash uint64) bool {
 	s, k := d.locate(hash)
-	s = s.lock(k)
-	e := s.entryOf(k)
-	deleted := s.deleteLone(e) || s.deleteLongest(e)
+	l := d.Layout
+	first, second := l.bucketsOf(k)
+	s.mu.Lock()
+	if s.halves != nil {
+		s = s.follow(k)
+	}
+	e := entry{first, second, l.fingerprint(k, s.rest(k))}
+	deleted := l.deleteLone(s, e) || s.deleteLongest(e)
 	if deleted {
 		s.net--
 	}
@@ -17,24 +22,23 @@ func (d *Directory) Delete(hash uint64) bool {
 // deleteLone handles the usual case: one slot has e's tag, and there is no
 // stash or count to consult. No other key can rely on that slot, so readers
 // need not be disturbed.
-func (s *Segment) deleteLone(e entry) bool {
-	l := s.layout
-	if l.groups > 1 || s.stashed() || len(s.copies.counts) > 0 {
-		return false
-	}
-	first, second := l.firstSlot(e.first), l.firstSlot(e.second)
+func (l *Layout) deleteLone(s *Segment, e entry) bool {
 	want, tails := l.spread(e.fp), l.spread(1<<(l.tailBits&31)-1)
-	inFirst, inSecond := l.empty((l.load(s, first)^want)&^tails), l.empty((l.load(s, second)^want)&^tails)
-	marks := inFirst | inSecond
-	if marks == 0 || marks&(marks-1)|inFirst&inSecond != 0 {
+	var at slot
+	var found, several uint64
+	for group := slot(0); group < slot(l.bucketWidth); group += slot(l.groupBits) {
+		inFirst := l.empty((l.load(s, l.firstSlot(e.first)+group) ^ want) &^ tails)
+		inSecond := l.empty((l.load(s, l.firstSlot(e.second)+group) ^ want) &^ tails)
+		if bucket, marks := moreMarked(e.first, e.second, inFirst, inSecond); marks != 0 {
+			several |= found | min(inFirst, inSecond) | marks&(marks-1)
+			at, found = l.lowestLane(l.firstSlot(bucket)+group, marks), marks
+		}
+	}
+	if found == 0 || several != 0 || s.stashed() {
 		return false
 	}
-	if inFirst == 0 {
-		first = second
-	}
-	at := l.lowestLane(first, marks)
-	fp := s.get(at)
-	if !l.covers(fp, e.fp) {
+	fp := uint32(l.load(s, at) & l.slotMask)
+	if !l.covers(fp, e.fp) || len(s.copies.counts) > 0 && s.copies.counts[entry{e.first, e.second, fp}.id()] > 0 {
 		return false
 	}
 	s.flip(at, fp)

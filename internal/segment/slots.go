@@ -75,3 +75,11 @@ func (s *Segment) occupied(yield func(slot, uint32) bool) {
 		}
 	}
 }
+
+// moreMarked picks the bucket with the greater mask of lanes, without a branch.
+// Lanes fill from the low end, so of two masks of empty lanes the greater
+// usually has more.
+func moreMarked(first, second uint32, inFirst, inSecond uint64) (bucket uint32, marks uint64) {
+	_, useSecond := bits.Sub64(inFirst, inSecond, 0)
+	return first ^ (first^second)&-uint32(useSecond), max(inFirst, inSecond)
+}
