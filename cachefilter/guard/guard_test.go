@@ -8,6 +8,7 @@ import (
 	"iter"
 	"log"
 	"log/slog"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -333,15 +334,18 @@ func TestFailedWriteThatCommitsAfterARescanIsFound(t *testing.T) {
 
 func TestAuditsDuringALargeTransactionConvictNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const keys = 20_000
+		const keys = 60_000
 		source := oneChange{start: make(chan struct{})}
 		for key := range keys {
 			source.change.Inserted = append(source.change.Inserted, 1+key)
 		}
 		g := start(t, guard.Config[int]{Source: source})
 		close(source.start)
+		for g.Stats().Keys == 1 {
+			runtime.Gosched() // until the transaction is being applied
+		}
 		var reports []func(bool)
-		for key := keys; key > 0; key-- {
+		for key := keys; key > keys-100; key-- {
 			reports = append(reports, g.Audit(key))
 		}
 		synctest.Wait()
