@@ -109,10 +109,10 @@ func (s *suite) cacheThreads() (string, error) {
 
 	t := newCacheTable("Zipf, " + short(n) + " entries")
 	for _, goroutines := range []int{1, 2, 16} {
-		t.numbers(fmt.Sprintf("%d goroutines, only Get, ns an operation", goroutines), caches.race(ops, func(c cache[string]) {
+		t.numbers(fmt.Sprint("only Get, ns, goroutines: ", goroutines), caches.race(ops, func(c cache[string]) {
 			inParallel(goroutines, ops, func(from, to int) { c.get(keys[from:to]) })
 		})...)
-		t.numbers(fmt.Sprintf("%d goroutines, 10%% Set, ns an operation", goroutines), caches.race(ops, func(c cache[string]) {
+		t.numbers(fmt.Sprint("10% Set, ns, goroutines: ", goroutines), caches.race(ops, func(c cache[string]) {
 			inParallel(goroutines, ops, func(from, to int) {
 				for part := range slices.Chunk(keys[from:to], cycle) {
 					c.set(part[:1])

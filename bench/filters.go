@@ -149,7 +149,7 @@ func (s *suite) filterThreads() (string, error) {
 				})
 			}
 		})...)
-		t.numbers(fmt.Sprintf("%d goroutines, ns an operation", goroutines), times...)
+		t.numbers(fmt.Sprint("ns an operation, goroutines: ", goroutines), times...)
 		if goroutines == 2 {
 			s.aim(target{"2 goroutines, 10% writes", "panmari + RWMutex", times[0], times[1], 2, 4})
 		}

@@ -38,7 +38,11 @@ func number(x float64) string {
 	return strconv.FormatFloat(x, 'f', 2, 64)
 }
 
-func percent(share float64) string { return strconv.FormatFloat(100*share, 'g', 2, 64) + "%" }
+// percent gives two significant digits, with no exponent.
+func percent(share float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*share, 'g', 2, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
+}
 
 // short writes a count as 15k or 60M.
 func short(n int) string {

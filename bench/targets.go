@@ -14,7 +14,7 @@ var none = math.NaN()
 func (s *suite) aim(t target) { s.targets = append(s.targets, t) }
 
 func (s *suite) targetTable() (string, error) {
-	t := newTable("work", "peer", "ours", "theirs", "ratio", "floor", "goal", "")
+	t := newTable("work", "peer", "ours", "theirs", "ratio", "floor", "goal", "result")
 	for _, target := range s.targets {
 		ratio, verdict := target.theirs/target.ours, ""
 		switch {

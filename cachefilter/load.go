@@ -38,8 +38,8 @@ func (c *Cache[K, V]) loadOne(ctx context.Context, key K) (value V, err error) {
 
 // GetOrLoadMany is [Cache.GetOrLoad] for several keys. Those that are neither
 // cached nor already loading go to LoadMany in one call. A key that does not
-// exist is left out of the result, which is nil if none does. With an error, the result has the values
-// that were at hand.
+// exist is left out of the result, which is nil if none does. With an error,
+// the result has the values that were at hand.
 func (c *Cache[K, V]) GetOrLoadMany(ctx context.Context, keys []K) (map[K]V, error) {
 	if !c.config.hasLoader() {
 		return nil, errNoLoader

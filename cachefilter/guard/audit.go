@@ -46,13 +46,16 @@ func (g *Guard[K]) cancelAudits(c Change[K]) {
 	}
 }
 
-// judgeAudits decides the audits that waited for a barrier. The caller holds mu.
-func (g *Guard[K]) judgeAudits(barrier uint64) {
+// convictsByAudit decides the audits that waited for a barrier, and reports
+// whether any found a wrong answer. The caller holds mu.
+func (g *Guard[K]) convictsByAudit(barrier uint64) (wrong bool) {
 	for key, a := range g.audits {
 		if a.found && barrier > a.after {
 			g.convict(key)
+			wrong = true
 		}
 	}
+	return wrong
 }
 
 // convict records a wrong answer. The caller holds mu.

@@ -100,10 +100,11 @@ func (g *Guard[K]) attempt(ctx context.Context) (followed time.Duration, err err
 		})
 		cancel(fmt.Errorf("following changes: %w", err))
 	})
-	for ctx.Err() == nil {
+	for !g.sole && ctx.Err() == nil {
 		g.renew(ctx, feed, b)
 		sleep(ctx, g.config.MaxLag/barriersPerLease, g.wake)
 	}
+	<-ctx.Done()
 	// A stale filter is still right, and serves until the next one is ready.
 	if err = context.Cause(ctx); !errors.Is(err, errStale) {
 		g.update(func(*progress) { g.distrust(b, err) })
@@ -150,18 +151,12 @@ func (g *Guard[K]) renew(ctx context.Context, feed Feed[K], b *build) {
 	}
 
 	g.update(func(p *progress) {
-		if !g.sole {
-			// Once ctx has ended, changes are dropped and a barrier proves nothing.
-			if ctx.Err() == nil {
-				g.judgeAudits(barrier)
-			}
-			if ctx.Err() != nil {
-				return
-			}
-			g.lease.Store(&lease{b.filter, asOf})
-			g.pins.releaseBefore(asOf)
-			p.reason = nil
+		// Once ctx has ended, changes are dropped and a barrier proves nothing.
+		if ctx.Err() != nil || g.convictsByAudit(barrier) {
+			return
 		}
-		p.barrierPassed = barrier
+		g.lease.Store(&lease{b.filter, asOf})
+		g.pins.releaseBefore(asOf)
+		p.reason, p.barrierPassed = nil, barrier
 	})
 }

@@ -85,6 +85,12 @@ func wantRefusal(db *database, dsn, cause string) {
 	}
 }
 
+var serverNeeds = map[string]string{
+	"row filter":       "current_setting('server_version_num')::int >= 150000",
+	"column list":      "current_setting('server_version_num')::int >= 150000",
+	"nondeterministic": "EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')",
+}
+
 func TestWrongSetUpIsNamedAndMended(t *testing.T) {
 	t.Parallel()
 	cluster := pgtest.New(t, "wal_level=replica")
@@ -123,7 +129,11 @@ func TestWrongSetUpIsNamedAndMended(t *testing.T) {
 			keyed("text COLLATE loose")},
 	} {
 		t.Run(tc.cause, func(t *testing.T) {
-			db := newDatabase(t, cluster, tc.schema)
+			db := newDatabase(t, cluster, "")
+			if needs := serverNeeds[tc.cause]; needs != "" && db.count("SELECT count(*) WHERE "+needs) == 0 {
+				t.Skip("this server cannot be set up so")
+			}
+			db.exec(tc.schema)
 			wantRefusal(db, pgtest.DSN(cluster.Addr, cmp.Or(tc.role, "postgres"), db.name), tc.cause)
 		})
 	}

@@ -60,7 +60,7 @@ func (d *Directory) Segments(yield func(*Segment) bool) {
 // point gives the slots from first on to s, or to what replaced it. It works
 // backwards, so that a walk which has seen one half never meets the parent.
 func (d *Directory) point(first int, s *Segment) {
-	if halves := s.Halves(); halves != nil && s.depth < d.depth {
+	if halves := s.replacements(); halves != nil && s.depth < d.depth {
 		d.point(first+d.span(s)/2, halves[1])
 		d.point(first, halves[0])
 		return
@@ -75,7 +75,7 @@ func (d *Directory) point(first int, s *Segment) {
 func (d *Directory) AfterSplit(hash uint64) *Directory {
 	s, k := d.locate(hash)
 	d.point(int(k.Route(len(d.slots)))&^(d.span(s)-1), s)
-	if s, _ = d.locate(hash); s.Halves() == nil {
+	if s, _ = d.locate(hash); s.replacements() == nil {
 		return d
 	}
 	return d.deepened()
@@ -87,7 +87,7 @@ func (d *Directory) deepened() *Directory {
 		count, outgrown := 0, false
 		for s := range d.Segments {
 			count++
-			outgrown = outgrown || s.depth == d.depth && s.Halves() != nil
+			outgrown = outgrown || s.depth == d.depth && s.replacements() != nil
 		}
 		if !outgrown || 2*len(d.slots) > maxSlotsPerSegment*count {
 			return d

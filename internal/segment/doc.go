@@ -2,6 +2,8 @@
 //
 // Glossary:
 //
+//   - Directory: the way from a hash to its segment, and the place where
+//     every operation starts.
 //   - Segment: a table of buckets with one writer lock and one version.
 //   - Bucket: 2, 4 or 8 slots. A key has two buckets, in the same segment.
 //   - Slot: the place for one fingerprint. Zero means empty.

@@ -19,7 +19,7 @@ const (
 const cacheLine = 64
 
 // A Segment is a cuckoo table that is safe for concurrent use. Once it has
-// split, its methods act on the half that holds the key.
+// split, it is retired and only leads to its halves.
 type Segment struct {
 	view
 	_ [cacheLine - unsafe.Sizeof(view{})]byte // keeps lock traffic away from readers
@@ -90,8 +90,8 @@ func NewRoots(l *Layout) []*Segment {
 // Depth returns the number of splits between a root and s.
 func (s *Segment) Depth() uint8 { return s.depth }
 
-// Halves returns the segments that replaced s, or nil while s is live.
-func (s *Segment) Halves() *[2]*Segment {
+// replacements returns the segments that replaced s, or nil while s is live.
+func (s *Segment) replacements() *[2]*Segment {
 	if s.version.Load()&flagRetired == 0 {
 		return nil
 	}
