@@ -1,8 +1,8 @@
 // Package fuzz checks the library against simple models, through its public API
 // alone. It has only native Go fuzz targets:
 //
-//	go test ./fuzz                               # the seed corpus
-//	go test ./fuzz -fuzz FuzzFilter -fuzztime 5m
+//	go test ./fuzz # the seed corpus
+//	go test ./fuzz -fuzz FuzzFilter -fuzztime 5m -fuzzminimizetime 100x
 //
 // A target reads its input as a script of operations.
 package fuzz
