@@ -37,7 +37,7 @@ func quantile(samples []float64, q float64) float64 {
 }
 
 // count returns how many keys pass. It inlines, so a contender's call is direct,
-// and it does not branch on the answer. The functions that make contenders are
+// and it does not branch on the answer. Most functions that make contenders are
 // marked noinline, since Go inlines nothing into a closure that it has copied.
 func count[K any](keys []K, pass func(K) bool) (n int) {
 	for _, key := range keys {

@@ -1,5 +1,5 @@
 // Package cachefilter provides an in-memory cache on ristretto, with a cuckoo
-// filter in front that ends most misses in a few nanoseconds. It can load
+// filter in front that ends nearly every miss by itself. It can load
 // missing values, remember absent keys, and keep lookups of keys that do not
 // exist away from a database.
 //
