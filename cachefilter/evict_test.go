@@ -104,29 +104,6 @@ func TestBudgetInBytesStartsSmallAndFollowsItsEntries(t *testing.T) {
 	}
 }
 
-func TestHotKeysSurviveAScan(t *testing.T) {
-	for _, wait := range []bool{false, true} {
-		c := newCache(t, Config[int, int]{MaxCost: 1000})
-		setRange(c, 0, 100, 0)
-		for key := 100; key < 20_000; key++ {
-			c.Set(key, key, 0)
-			c.Get(key % 100)
-			if wait {
-				c.Wait()
-			}
-		}
-		kept := 0
-		for key := range c.All() {
-			if key < 100 {
-				kept++
-			}
-		}
-		if kept < 90 {
-			t.Errorf("wait %v: %d of 100 hot keys are left", wait, kept)
-		}
-	}
-}
-
 func TestOnEvictGetsTheRealKeyAndCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex

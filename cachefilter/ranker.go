@@ -2,6 +2,7 @@ package cachefilter
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/dgraph-io/ristretto/v2"
 )
@@ -27,6 +28,9 @@ type ranker struct {
 	cache   *ristretto.Cache[uint64, struct{}]
 	entries int     // what it was sized for
 	losers  []loser // filled by ristretto's goroutine during a round
+
+	batch  int      // ristretto's BufferItems
+	unsent []uint64 // uses, fewer than a batch
 }
 
 // A round is one batch of work for a ranker.
@@ -49,7 +53,7 @@ type loser struct {
 }
 
 func newRanker(entries int) *ranker {
-	r := &ranker{entries: entries}
+	r := &ranker{entries: entries, batch: min(max(entries/entriesPerBufferItem, minBufferItems), roundSize)}
 	// Five sixths of a power of two fills both the sketch and its Bloom
 	// filter, each of which ristretto rounds up.
 	counters := int64(1) << bits.Len64(uint64(entries)*countersPerEntry-1) * 5 / 6
@@ -57,7 +61,7 @@ func newRanker(entries int) *ranker {
 	r.cache, err = ristretto.NewCache(&ristretto.Config[uint64, struct{}]{
 		NumCounters:        counters,
 		MaxCost:            1, // each round sets it
-		BufferItems:        int64(min(max(entries/entriesPerBufferItem, minBufferItems), roundSize)),
+		BufferItems:        int64(r.batch),
 		IgnoreInternalCost: true,
 		KeyToHash:          func(id uint64) (uint64, uint64) { return id, 0 },
 		OnEvict:            func(item *ristretto.Item[struct{}]) { r.lose(item.Key, false) },
@@ -73,9 +77,7 @@ func (r *ranker) lose(id uint64, refused bool) { r.losers = append(r.losers, los
 // valid until the next call.
 func (r *ranker) run(work *round) []loser {
 	r.losers = r.losers[:0]
-	for _, id := range work.used {
-		r.cache.Get(id)
-	}
+	r.report(work.used)
 	for _, id := range work.dropped {
 		r.cache.Del(id)
 	}
@@ -88,6 +90,17 @@ func (r *ranker) run(work *round) []loser {
 	}
 	r.cache.Wait()
 	return r.losers
+}
+
+// report sends uses in whole batches. ristretto keeps part of a batch in a
+// buffer for each processor, where it could wait long or be lost.
+func (r *ranker) report(used []uint64) {
+	r.unsent = append(r.unsent, used...)
+	whole := len(r.unsent) - len(r.unsent)%r.batch
+	for _, id := range r.unsent[:whole] {
+		r.cache.Get(id)
+	}
+	r.unsent = slices.Delete(r.unsent, 0, whole)
 }
 
 func (r *ranker) close() {

@@ -12,7 +12,7 @@ import (
 // it is within its budget if it admitted any.
 func TestRistrettoAccountsForEveryOffer(t *testing.T) {
 	rng := testseed.Rand(t)
-	r := newRanker(1000)
+	r := newRanker(64) // its batches are short enough to survive the race detector's sync.Pool
 	defer r.close()
 	held := map[uint64]int64{}
 	var refusals, evictions int
