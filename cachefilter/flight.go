@@ -123,11 +123,11 @@ func (c *Cache[K, V]) land(f *flight[K, V], e *entry[K, V], gone *exits[K, V]) {
 		return
 	}
 	hash := c.hash(f.key)
+	c.negatives.forget(hash, f.key)
 	if e != nil {
 		if e.timer != nil {
 			e.timer.born = f.load.born
 		}
-		c.negatives.forget(hash, f.key)
 		c.store(e, gone)
 		return
 	}

@@ -16,8 +16,8 @@ func (n *negatives[K]) find(hash uint64, key K) *entry[K, struct{}] {
 	return nil
 }
 
+// remember adds a key that is not in the set.
 func (n *negatives[K]) remember(hash uint64, key K, born, expires instant, limit int) {
-	n.forget(hash, key)
 	if n.order.len >= limit {
 		n.dropOldest()
 	}

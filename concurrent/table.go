@@ -38,8 +38,7 @@ func New(capacity int) (*Table, error) {
 	}
 	shape := segment.Shape{FingerprintBits: 16, BucketSize: 4, Roots: 1, MaxKicks: segment.DefaultMaxKicks}
 	shape.Buckets = shape.BucketsFor(float64(capacity))
-	layout := segment.NewLayout(shape)
-	return &Table{segment.NewDirectory(layout, rand.Uint64(), segment.NewRoots(layout))}, nil
+	return &Table{segment.NewDirectory(segment.NewLayout(shape), rand.Uint64())}, nil
 }
 
 // Add stores one copy of hash. The only error is [ErrFull].

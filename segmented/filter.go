@@ -33,8 +33,8 @@ func New(c Config) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, layout := new(Filter), segment.NewLayout(shape)
-	f.dir.Store(segment.NewDirectory(layout, cmp.Or(c.Seed, rand.Uint64()), segment.NewRoots(layout)))
+	f := new(Filter)
+	f.dir.Store(segment.NewDirectory(segment.NewLayout(shape), cmp.Or(c.Seed, rand.Uint64())))
 	return f, nil
 }
 
@@ -119,5 +119,5 @@ func (f *Filter) Clear() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.dir.Load()
-	f.dir.Store(segment.NewDirectory(d.Layout, d.Seed, segment.NewRoots(d.Layout)))
+	f.dir.Store(segment.NewDirectory(d.Layout, d.Seed))
 }

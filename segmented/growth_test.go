@@ -87,7 +87,7 @@ func TestDeletesStaySafeAfterGrowth(t *testing.T) {
 func tinyDeepFilter(seed uint64) *Filter {
 	l := segment.NewLayout(segment.Shape{FingerprintBits: 16, BucketSize: 4, MaxDepth: 12, Buckets: 8, Roots: 3, MaxKicks: 50})
 	f := new(Filter)
-	f.dir.Store(segment.NewDirectory(l, seed, segment.NewRoots(l)))
+	f.dir.Store(segment.NewDirectory(l, seed))
 	return f
 }
 

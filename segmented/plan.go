@@ -86,16 +86,7 @@ func chooseWidth(sh segment.Shape, c Config) (uint8, error) {
 // fillPages enlarges segments to the whole pages that they would be given
 // anyway, and then drops the roots that are no longer needed.
 func fillPages(sh segment.Shape, keys float64) segment.Shape {
-	size, bucketBits := sh.SegmentBytes(), uint64(sh.BucketSize)*uint64(sh.FingerprintBits)
-	if size < 4*segment.PageSize {
-		return sh
-	}
-	var spare uint64
-	if bucketBits != 64 {
-		spare = 8 // a packed table ends with an unused word
-	}
-	pages := (size + spare + segment.PageSize - 1) / segment.PageSize
-	sh.Buckets = uint32((pages*segment.PageSize-spare)*8/bucketBits) &^ 1
+	sh.Buckets = sh.BucketsInWholePages()
 	for fewer := sh; sh.Roots > 1; sh = fewer {
 		if fewer.Roots--; bucketsFor(fewer, keys) > sh.Buckets {
 			break

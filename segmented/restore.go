@@ -79,7 +79,7 @@ func (in *restorer) directory() (*segment.Directory, error) {
 			roots++
 		}
 	}
-	return segment.NewDirectory(in.layout, h.Seed, stack), nil
+	return segment.DirectoryOf(in.layout, h.Seed, stack), nil
 }
 
 func (in *restorer) header() (h header, err error) {

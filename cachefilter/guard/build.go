@@ -75,9 +75,9 @@ func (g *Guard[K]) admit(b *build, hash uint64) {
 	}
 }
 
-// countWrites starts a rescan when enough keys may be dead. The caller holds mu.
-func (b *build) countWrites(n int) {
-	if b.writes += n; b.writes >= max(b.scanned/keysPerStaleWrite, minStaleWrites) {
+// rescanIfStale starts a rescan when enough keys may be dead. The caller holds mu.
+func (b *build) rescanIfStale() {
+	if b.writes >= max(b.scanned/keysPerStaleWrite, minStaleWrites) {
 		b.cancel(errStale)
 	}
 }

@@ -131,7 +131,7 @@ func (g *Guard[K]) adopt(b *build) {
 			g.admit(b, hash)
 		}
 		b.written = nil
-		b.countWrites(0)
+		b.rescanIfStale()
 		if g.sole && g.built == b {
 			g.lease.Store(&lease{b.filter, always})
 			p.reason = nil

@@ -62,7 +62,8 @@ func (g *Guard[K]) endWrite(key K, failed bool) {
 	}
 	if b := g.built; b != nil {
 		g.admit(b, hash)
-		b.countWrites(1)
+		b.writes++
+		b.rescanIfStale()
 	}
 	g.pins.release(key)
 }

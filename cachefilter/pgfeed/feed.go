@@ -50,16 +50,16 @@ type feed[K comparable] struct {
 
 func (f *feed[K]) open(ctx context.Context) (err error) {
 	if f.control, err = pgx.ConnectConfig(ctx, f.connection); err != nil {
-		return classify(err)
+		return err
 	}
 	if err := f.checkSetup(ctx); err != nil {
-		return classify(err)
+		return err
 	}
 
 	config := f.connection.Config.Copy()
 	config.RuntimeParams["replication"] = "database"
 	if f.replication, err = pgconn.ConnectConfig(ctx, config); err != nil {
-		return classify(err)
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, slotPatience)
 	defer cancel()
@@ -71,7 +71,7 @@ func (f *feed[K]) open(ctx context.Context) (err error) {
 	f.slot, err = pglogrepl.CreateReplicationSlot(ctx, f.replication, applicationName+"_"+strings.ToLower(rand.Text()), "pgoutput",
 		pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "EXPORT_SNAPSHOT"})
 	if err != nil {
-		return classify(fmt.Errorf("creating a slot, which waits for running transactions: %w", err))
+		return fmt.Errorf("creating a slot, which waits for running transactions: %w", err)
 	}
 
 	// The slot's snapshot comes from the log, so it too can hold a commit that
@@ -156,9 +156,13 @@ func (f *feed[K]) Keys(ctx context.Context) iter.Seq2[K, error] {
 				if n%1024 == 0 {
 					watchdog.Reset(scanPatience)
 				}
-				key, err = f.keys.append(key[:0], rows.Values()[0])
-				if wanted = err != nil || len(key) == 0 || yield(key[0], nil); err != nil || !wanted {
+				if key, err = f.keys.append(key[:0], rows.Values()[0]); err != nil {
 					cancel(err)
+					break
+				}
+				if len(key) > 0 && !yield(key[0], nil) {
+					wanted = false
+					cancel(nil)
 					break
 				}
 			}

@@ -117,7 +117,7 @@ func (s *source[K]) Open(ctx context.Context) (guard.Feed[K], error) {
 	f := &feed[K]{source: s}
 	if err := f.open(ctx); err != nil {
 		f.Close()
-		return nil, fmt.Errorf("pgfeed: %w", err)
+		return nil, fmt.Errorf("pgfeed: %w", classify(err))
 	}
 	return f, nil
 }

@@ -83,8 +83,7 @@ func (s *Segment) addCopy(e entry) {
 }
 
 // place puts e in a slot of the emptier bucket, which puts off the need to kick,
-// and moves other entries if it must. If it fails it has
-// changed nothing.
+// and moves other entries if it must. If it fails it has changed nothing.
 func (s *Segment) place(e entry) bool {
 	l := s.layout
 	for group := slot(0); group < slot(l.bucketWidth); group += slot(l.groupBits) {

@@ -19,8 +19,13 @@ type Directory struct {
 	large  bool  // it leads to more than cachedBytes
 }
 
-// NewDirectory returns the directory of a filter's roots, some of which may have split.
-func NewDirectory(layout *Layout, seed uint64, roots []*Segment) *Directory {
+// NewDirectory returns an empty filter.
+func NewDirectory(layout *Layout, seed uint64) *Directory {
+	return DirectoryOf(layout, seed, newRoots(layout))
+}
+
+// DirectoryOf returns the directory of a filter's roots, some of which may have split.
+func DirectoryOf(layout *Layout, seed uint64, roots []*Segment) *Directory {
 	d := emptyDirectory(layout, seed, 0)
 	for i, root := range roots {
 		d.slots[i].Store(root)

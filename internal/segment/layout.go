@@ -113,12 +113,13 @@ func NewLayout(sh Shape) *Layout {
 	return l
 }
 
-// words returns the length of a segment's table. A packed table has a spare
-// word, so that any group can be read as two.
-func (l *Layout) words() int {
-	n := int(l.SegmentBytes() / 8)
-	if l.packed {
-		n++
+// words returns the length of a segment's table.
+func (sh Shape) words() int { return int(sh.SegmentBytes()/8 + sh.spareWords()) }
+
+// spareWords is 1 for a packed table, so that any group can be read as two words.
+func (sh Shape) spareWords() uint64 {
+	if sh.bucketBits() == 64 {
+		return 0
 	}
-	return n
+	return 1
 }

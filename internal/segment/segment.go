@@ -50,10 +50,10 @@ type ledger struct {
 	copies  copies
 }
 
-// PageSize and smallLimit describe Go's allocator: it rounds a small object up
+// pageSize and smallLimit describe Go's allocator: it rounds a small object up
 // to a size class, and a larger one to whole pages.
 const (
-	PageSize   = 8 << 10
+	pageSize   = 8 << 10
 	smallLimit = 32 << 10
 )
 
@@ -68,8 +68,8 @@ func newSegment(l *Layout, depth uint8, words []uint64) *Segment {
 	return &Segment{view: view{shares: uint64(l.Roots) << depth, layout: l, words: words, depth: depth}}
 }
 
-// NewRoots returns the empty segments with which a filter starts.
-func NewRoots(l *Layout) []*Segment {
+// newRoots returns the empty segments with which a filter starts.
+func newRoots(l *Layout) []*Segment {
 	// Segments that never split share allocations, so that none is rounded up.
 	const perSlab = 64
 	roots, n := make([]*Segment, l.Roots), l.words()

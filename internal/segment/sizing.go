@@ -27,6 +27,16 @@ func (sh Shape) BucketsFor(keys float64) uint32 {
 	return 2 * uint32(math.Ceil(slots/float64(2*sh.BucketSize)))
 }
 
+// BucketsInWholePages returns Buckets, raised to use all of the pages that the
+// table would be given.
+func (sh Shape) BucketsInWholePages() uint32 {
+	if sh.SegmentBytes() < smallLimit {
+		return sh.Buckets
+	}
+	pages := (8*uint64(sh.words()) + pageSize - 1) / pageSize
+	return uint32((pages*pageSize-8*sh.spareWords())*8/sh.bucketBits()) &^ 1
+}
+
 // WorstRate returns the false-positive rate of a full segment that has split
 // as often as it may. A split halves the entries and doubles the breadth of
 // each, so every refill adds half of the first generation's rate.

@@ -20,7 +20,7 @@ func TestEveryMoveChangesTheVersion(t *testing.T) {
 	rng := testseed.Rand(t)
 	for _, width := range []uint8{8, 16} {
 		l := NewLayout(Shape{FingerprintBits: width, BucketSize: 4, Buckets: 6, Roots: 1, MaxKicks: 4})
-		d := NewDirectory(l, rng.Uint64(), NewRoots(l))
+		d := NewDirectory(l, rng.Uint64())
 		s, moves := d.slots[0].Load(), 0
 		var present []uint64
 		for range 20_000 {
