@@ -17,6 +17,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/cuckoocache/cuckoocache/internal/segment"
+	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
 // MaxCapacity is the largest capacity of a Table.
@@ -57,4 +58,7 @@ func (t *Table) Contains(hash uint64) bool { return t.segment.Contains(hash, nil
 func (t *Table) Delete(hash uint64) bool { return t.segment.Delete(hash) }
 
 // Len returns the number of adds minus the number of deletes.
-func (t *Table) Len() int { return int(t.segment.Measure().Len) }
+func (t *Table) Len() int { return t.Stats().Len }
+
+// Stats returns the table's state, in constant time.
+func (t *Table) Stats() segmented.Stats { return segmented.Stats(t.segment.Stats()) }

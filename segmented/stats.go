@@ -1,7 +1,5 @@
 package segmented
 
-import "math"
-
 // Stats describes a filter. Segments are read one at a time, so beside writers
 // the figures belong to no single instant.
 type Stats struct {
@@ -20,22 +18,7 @@ type Stats struct {
 }
 
 // Stats returns the filter's state, in time proportional to its segments.
-func (f *Filter) Stats() Stats {
-	d := f.dir.Load()
-	u := d.Measure()
-	return Stats{
-		Len:               int(min(max(u.Len, 0), math.MaxInt)),
-		Slots:             u.Slots,
-		Segments:          u.Segments,
-		Bytes:             u.Bytes,
-		LoadFactor:        float64(u.Used) / float64(u.Slots),
-		FalsePositiveRate: u.Rate,
-		FingerprintBits:   int(d.Layout.FingerprintBits),
-		BucketSize:        int(d.Layout.BucketSize),
-		Stashed:           u.Stashed,
-		Repeated:          u.Repeated,
-	}
-}
+func (f *Filter) Stats() Stats { return Stats(f.dir.Load().Stats()) }
 
 // Len returns the number of adds minus the number of deletes.
 func (f *Filter) Len() int { return f.Stats().Len }

@@ -5,6 +5,31 @@ import (
 	"unsafe"
 )
 
+// Stats converts to segmented.Stats, which documents the fields.
+type Stats struct {
+	Len, Slots, Segments, Bytes   int
+	LoadFactor, FalsePositiveRate float64
+	FingerprintBits, BucketSize   int
+	Stashed, Repeated             int
+}
+
+// Stats returns the state of d, locking one segment at a time.
+func (d *Directory) Stats() Stats {
+	u := d.Measure()
+	return Stats{
+		Len:               int(min(max(u.Len, 0), math.MaxInt)),
+		Slots:             u.Slots,
+		Segments:          u.Segments,
+		Bytes:             u.Bytes,
+		LoadFactor:        float64(u.Used) / float64(u.Slots),
+		FalsePositiveRate: u.Rate,
+		FingerprintBits:   int(d.Layout.FingerprintBits),
+		BucketSize:        int(d.Layout.BucketSize),
+		Stashed:           u.Stashed,
+		Repeated:          u.Repeated,
+	}
+}
+
 // Usage is a sum over live segments.
 type Usage struct {
 	Len      int64
