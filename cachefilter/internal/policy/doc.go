@@ -1,0 +1,2 @@
+// Package policy decides which entries leave a full cache.
+package policy
