@@ -1,0 +1,80 @@
+package pgtest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const loopback = "127.0.0.1"
+
+// PostgreSQL and PgBouncer refuse to run as root.
+const unprivileged = "nobody"
+
+func isRoot() bool { return os.Geteuid() == 0 }
+
+// A home is the temporary directory in which a server runs.
+type home string
+
+func newHome() (home, error) {
+	dir, err := os.MkdirTemp("", "pgtest")
+	if err != nil {
+		return "", err
+	}
+	return home(dir), giveAway(dir)
+}
+
+func giveAway(path string) error {
+	if !isRoot() {
+		return nil
+	}
+	return exec.Command("chown", unprivileged, path).Run()
+}
+
+func (h home) write(name string, lines ...string) error {
+	path := filepath.Join(string(h), name)
+	if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o600); err != nil {
+		return err
+	}
+	return giveAway(path)
+}
+
+func (h home) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	if isRoot() {
+		cmd = exec.Command("runuser", append([]string{"-u", unprivileged, "--", program}, args...)...)
+	}
+	cmd.Dir = string(h)
+	return cmd
+}
+
+func (h home) log() []byte {
+	log, _ := os.ReadFile(filepath.Join(string(h), "log"))
+	return log
+}
+
+func (h home) remove() error { return os.RemoveAll(string(h)) }
+
+// find looks for a program on PATH, and then where Debian keeps it.
+func find(program, debianDirs string) (string, error) {
+	if path, err := exec.LookPath(program); err == nil {
+		return path, nil
+	}
+	found, _ := filepath.Glob(filepath.Join(debianDirs, program))
+	if len(found) == 0 {
+		return "", fmt.Errorf("%s was %w", program, ErrNotInstalled)
+	}
+	return found[len(found)-1], nil
+}
+
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", loopback+":0")
+	if err != nil {
+		return "", err
+	}
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	return port, listener.Close()
+}
