@@ -1,11 +1,7 @@
 package main
 
 import (
-	"context"
-	"slices"
 	"time"
-
-	"github.com/maypok86/otter/v2"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter"
 )
@@ -23,7 +19,7 @@ func filledWith(config stringConfig, keys []string) *cachefilter.Cache[string, i
 func (s *suite) cacheOperations() (string, error) {
 	var t columns
 	heads := []string{"ns a key"}
-	for _, n := range each(cacheSizes, s.scaled) {
+	for _, n := range s.sizesOr(cacheSizes...) {
 		heads = append(heads, short(n)+" entries")
 		keys, hot := stringKeys(span(0, n)), stringKeys(requests(s.scaled(lookups), n, 0, true))
 		c, counted, expiring := filledWith(stringConfig{}, keys), filledWith(stringConfig{Metrics: true}, keys), filledWith(stringConfig{TTL: time.Hour}, keys)
@@ -44,56 +40,4 @@ func (s *suite) cacheOperations() (string, error) {
 		field[string]{adapt(c), adapt(counted), adapt(expiring)}.close()
 	}
 	return t.table(heads...), nil
-}
-
-func loadOne(context.Context, string) (int, error) { return 1, nil }
-
-func loadAll(_ context.Context, keys []string) (map[string]int, error) {
-	values := make(map[string]int, len(keys))
-	for _, key := range keys {
-		values[key] = 1
-	}
-	return values, nil
-}
-
-func (s *suite) loading() (string, error) {
-	const bulk, rounds = 100, 5
-	ctx, t := context.Background(), newTable("ns a key", ours, "otter", "our Get")
-	for _, n := range each(cacheSizes, s.scaled) {
-		keys, hot, at := stringKeys(span(0, n)), stringKeys(requests(s.scaled(lookups), n, 0, true)), ", "+short(n)+" entries"
-		c, rival := filledWith(stringConfig{Load: loadOne, LoadMany: loadAll}, keys), otter.Must(&otter.Options[string, int]{MaximumSize: n})
-		count(keys, func(k string) bool { _, ok := rival.Set(k, 1); return ok })
-
-		singles := []func([]string){
-			func(keys []string) {
-				count(keys, func(k string) bool { _, err := c.GetOrLoad(ctx, k); return err == nil })
-			},
-			func(keys []string) {
-				count(keys, func(k string) bool {
-					_, err := rival.Get(ctx, k, otter.LoaderFunc[string, int](loadOne))
-					return err == nil
-				})
-			},
-		}
-		bulks := each([]func([]string){
-			func(keys []string) { must(c.GetOrLoadMany(ctx, keys)) },
-			func(keys []string) { must(rival.BulkGet(ctx, keys, otter.BulkLoaderFunc[string, int](loadAll))) },
-		}, func(get func([]string)) func([]string) {
-			return func(keys []string) { slices.Chunk(keys, bulk)(func(part []string) bool { get(part); return true }) }
-		})
-		hits := func(get func([]string)) func() { return func() { get(hot) } }
-		t.numbers("hit"+at, race(15, len(hot), hits(singles[0]), hits(singles[1]), func() { count(hot, func(k string) bool { _, ok := c.Get(k); return ok }) })...)
-		t.numbers("hits, 100 at a time"+at, append(race(rounds, len(hot), each(bulks, hits)...), none)...)
-
-		ops, next := s.scaled(50_000), absent
-		misses := func(get func([]string)) func() {
-			fresh := stringKeys(span(next, rounds*ops))
-			next += len(fresh)
-			return func() { get(fresh[:ops]); fresh = fresh[ops:] }
-		}
-		t.numbers("miss"+at, append(race(rounds, ops, each(singles, misses)...), none)...)
-		t.numbers("misses, 100 at a time"+at, append(race(rounds, ops, each(bulks, misses)...), none)...)
-		c.Close()
-	}
-	return t.String(), nil
 }

@@ -33,9 +33,7 @@ func (s *suite) filterOperations() (string, error) {
 		refill("AddIfAbsent", func(keys [][]byte) { count(keys, func(k []byte) bool { return must(f.AddIfAbsent(k)) }) })
 		refill("Add", func(keys [][]byte) { segmentedFilter(f).add(keys) })
 		refill("AddBatch", func(keys [][]byte) { must(f.AddBatch(keys)) })
-		if batch, peer := s.filterReads(&c, f, n); size == largeFilter {
-			s.aim(target{"ContainsBatch, " + short(n) + " keys", "panmari, one by one", batch, peer, 4.5, 8})
-		}
+		s.filterReads(&c, f, n)
 
 		snapshot := must(f.MarshalBinary())
 		c.race(3, n,
@@ -48,7 +46,7 @@ func (s *suite) filterOperations() (string, error) {
 	return c.table(heads...), nil
 }
 
-func (s *suite) filterReads(c *columns, f *segmented.Filter, n int) (batch, peer float64) {
+func (s *suite) filterReads(c *columns, f *segmented.Filter, n int) {
 	rival, single := panmariFilter.open(n), must(concurrent.New(n))
 	inChunks(n, keySize, func(keys [][]byte) {
 		rival.add(keys)
@@ -57,7 +55,7 @@ func (s *suite) filterReads(c *columns, f *segmented.Filter, n int) (batch, peer
 	ids := requests(s.scaled(lookups), n, 0.5, false)
 	keys, strings, out := byteKeys(ids, keySize), stringKeys(ids), make([]bool, batchSize)
 	hashes := each(keys, xxhash.Sum64)
-	times := c.race(9, len(keys),
+	c.race(9, len(keys),
 		operation{"ContainsBatch", func() {
 			for block := range slices.Chunk(keys, batchSize) {
 				f.ContainsBatch(block, out)
@@ -74,7 +72,6 @@ func (s *suite) filterReads(c *columns, f *segmented.Filter, n int) (batch, peer
 		}},
 		operation{"Count", func() { count(keys, func(k []byte) bool { return f.Count(k) > 0 }) }},
 		operation{"concurrent.Table's Contains", func() { count(hashes, func(h uint64) bool { return single.Contains(h) }) }})
-	return times[0], times[1]
 }
 
 func (s *suite) growth() (string, error) {

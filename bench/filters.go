@@ -88,13 +88,7 @@ func (s *suite) filters() (string, error) {
 		panels = append(panels, panel{short(n) + " keys",
 			each(results[:charted], func(r filterResult) string { return r.name }),
 			each(results[:charted], func(r filterResult) float64 { return r.contains })})
-		if size == mediumFilter {
-			s.aim(target{"Contains, 1M keys, half present", "panmari, no lock", results[0].contains, results[1].contains, 1.6, 2})
-			s.aim(target{"Add, filling 1M (peer to 90%)", "panmari, no lock", results[0].add, results[1].add, 1.3, 2})
-		}
 	}
-	_, fuller := fillRace(s.scaled(1_000_000), keySize, []filterPeer{ourFilter, panmariFilter})
-	s.aim(target{"Add, filling exactly 1,000,000 (peer to 95%)", "panmari, no lock", fuller[0].add, fuller[1].add, 1.3, 2})
 	s.charts["filters.svg"] = barChart("Filter lookup, half present: ns, lower is better", 3, panels)
 	return t.String(), nil
 }
@@ -150,9 +144,6 @@ func (s *suite) filterThreads() (string, error) {
 			}
 		})...)
 		t.numbers(fmt.Sprint("ns an operation, goroutines: ", goroutines), times...)
-		if goroutines == 2 {
-			s.aim(target{"2 goroutines, 10% writes", "panmari + RWMutex", times[0], times[1], 2, 4})
-		}
 	}
 	var reads, writes [2]float64
 	for i, f := range filters {

@@ -98,7 +98,6 @@ func (s *suite) guard() (text string, err error) {
 		return name, err
 	})
 	theirRate, theirQueries := u.scrape(n, func(id int64) bool { return must(rival.Get(ctx, id, loader)) == "" })
-	s.aim(target{"Lookup of a missing row", "otter with negative entries", 1e9 / ourRate, 1e9 / theirRate, 100, none})
 
 	delays := u.visibilityDelays(ctx, c, s.scaled(2000))
 	t, no := newTable(short(n)+" rows, "+short(n)+" missing ids", ours, "otter"), number(none)

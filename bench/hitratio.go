@@ -4,37 +4,116 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/cuckoocache/cuckoocache/internal/trace"
 )
 
-var realTraces = []struct {
-	name  string
-	sizes []int
-}{
-	{"web07", []int{300, 1000, 4000}},
-	{"orm-busy", []int{300, 1000, 5000}},
-	{"nasa-19950801", []int{30, 100, 500}},
+// A replay is the requests of a trace, with their costs.
+type replay struct {
+	keys     []string
+	costs    []int // nil: 1 each
+	meanCost int
 }
 
-// hitRatios returns each cache's median of three replays, in percent.
-func hitRatios(requests *trace.Trace, entries int) []float64 {
-	return each(stringCaches, func(peer cachePeer[string]) float64 {
-		var ratios []float64
-		for range 3 {
-			c, hits := peer.open(entries), 0
-			for _, id := range requests.Requests {
-				if key := requests.Keys[id:][:1]; c.get(key) == 1 {
-					hits++
-				} else {
-					c.set(key)
-					c.wait()
-				}
-			}
-			c.close()
-			ratios = append(ratios, 100*float64(hits)/float64(len(requests.Requests)))
+func replayOf(t *trace.Trace) replay {
+	return replay{keys: each(t.Requests, func(id int32) string { return t.Keys[id] })}
+}
+
+// A tracePlan is a trace and the sizes at which to replay it.
+type tracePlan struct {
+	name  string
+	sizes []int
+	read  func(s *suite, size int) replay
+}
+
+func fromFile(name string, sizes ...int) tracePlan {
+	return tracePlan{name, sizes, func(s *suite, _ int) replay {
+		var t trace.Trace
+		check(t.ReadFile(filepath.Join(s.traces, name+".txt.gz")))
+		return replayOf(&t)
+	}}
+}
+
+// adaptSize reads lines of "time id bytes".
+func adaptSize(s *suite, _ int) replay {
+	var t trace.Trace
+	check(t.ReadFile(filepath.Join(s.traces, "adaptsize.columns.gz")))
+	r, total := replayOf(&t), 0
+	for i, line := range r.keys {
+		fields := strings.Fields(line)
+		r.keys[i], r.costs = fields[1], append(r.costs, max(must(strconv.Atoi(fields[2])), 1))
+		total += r.costs[i]
+	}
+	r.meanCost = total / len(r.keys)
+	return r
+}
+
+// madeUp makes a trace of 100 requests for each entry of the cache.
+func madeUp(name string, generate func(rng *rand.Rand, requests, entries int) *trace.Trace) tracePlan {
+	return tracePlan{name, []int{500, 3000}, func(_ *suite, entries int) replay {
+		return replayOf(generate(rand.New(rand.NewPCG(2, 2)), 100*entries, entries))
+	}}
+}
+
+var traceGroups = []struct {
+	name, unit string
+	traces     []tracePlan
+}{
+	{"service", "entries", []tracePlan{
+		fromFile("web07", 300, 1000, 4000),
+		fromFile("orm-busy", 300, 1000, 5000),
+		fromFile("nasa-19950801", 30, 100, 500),
+		{"adaptsize", []int{300, 2000, 8000}, func(s *suite, _ int) replay { return replay{keys: adaptSize(s, 0).keys} }},
+	}},
+	{"storage", "entries", []tracePlan{
+		fromFile("w106", 500, 2000, 8000),
+		fromFile("gli", 250, 750, 1500),
+		fromFile("multi3", 500, 1500, 4000),
+	}},
+	{"sizes as costs", "bytes", []tracePlan{{"adaptsize", []int{1_000_000, 4_000_000, 16_000_000, 64_000_000}, adaptSize}}},
+	{"synthetic", "entries", []tracePlan{
+		madeUp("Zipf 0.9", func(rng *rand.Rand, n, size int) *trace.Trace { return trace.Zipf(rng, n, 100*size, 0.9) }),
+		madeUp("a hot set that shifts", func(rng *rand.Rand, n, size int) *trace.Trace { return trace.Shifting(rng, n, 5*size, 0.9, 4) }),
+		madeUp("keys that fit, replaced wholesale", func(rng *rand.Rand, n, size int) *trace.Trace { return trace.Shifting(rng, n, size*9/10, 0, 10) }),
+		madeUp("a loop of 1.25 times the size", func(_ *rand.Rand, n, size int) *trace.Trace { return trace.Loop(n, size*5/4) }),
+		madeUp("a loop of twice the size", func(_ *rand.Rand, n, size int) *trace.Trace { return trace.Loop(n, 2*size) }),
+		madeUp("a loop of 3 times the size", func(_ *rand.Rand, n, size int) *trace.Trace { return trace.Loop(n, 3*size) }),
+	}},
+}
+
+// through returns the percentage of the requests that hit.
+func (r replay) through(c cache[string]) float64 {
+	hits := 0
+	for i, key := range r.keys {
+		if c.get(r.keys[i:][:1]) == 1 {
+			hits++
+			continue
 		}
-		return quantile(ratios, 0.5)
+		cost := 1
+		if r.costs != nil {
+			cost = r.costs[i]
+		}
+		c.put(key, cost)
+		c.wait()
+	}
+	return 100 * float64(hits) / float64(len(r.keys))
+}
+
+// hitRatios returns each cache's hit ratio: of a short trace, the median of three.
+func (s *suite) hitRatios(peers []cachePeer[string], r replay, maxCost int) []float64 {
+	rounds := 1
+	if len(r.keys) < 100_000 {
+		rounds = 3
+	}
+	return each(peers, func(p cachePeer[string]) float64 {
+		return quantile(each(span(0, s.roundsOr(rounds)), func(int) float64 {
+			c := p.open(setup{maxCost: maxCost, replay: true, meanCost: r.meanCost})
+			defer c.close()
+			return r.through(c)
+		}), 0.5)
 	})
 }
 
@@ -42,30 +121,43 @@ func (s *suite) hitRatio() (string, error) {
 	if s.traces == "" {
 		return "", fmt.Errorf("%w: no -traces", errSkipped)
 	}
-	t, sums := newCacheTable("hit ratio, %"), make([]float64, len(stringCaches))
+	peers := s.chosen(stringCaches)
+	names := namesOf(peers)
+	t := newTable(slices.Concat([]string{"hit ratio, %", "size"}, names, []string{"our lead on " + names[min(1, len(names)-1)]})...)
+	row := func(name, size string, ratios []float64) {
+		t.row(name, slices.Concat([]string{size}, each(ratios, number), []string{lead(ratios[0] - ratios[min(1, len(ratios)-1)])})...)
+	}
 	var panels []panel
-	for _, real := range realTraces {
-		var requests trace.Trace
-		if err := requests.ReadFile(filepath.Join(s.traces, real.name+".txt.gz")); err != nil {
-			return "", err
-		}
-		for _, entries := range real.sizes {
-			p := panel{fmt.Sprintf("%s, %d entries", real.name, entries), stringCacheNames(), hitRatios(&requests, entries)}
-			t.numbers(p.title, p.values...)
-			panels = append(panels, p)
-			for i, ratio := range p.values {
-				sums[i] += ratio
+	for _, group := range traceGroups {
+		sums, points := make([]float64, len(peers)), 0
+		for _, plan := range group.traces {
+			if !s.rows.matches(group.name + ": " + plan.name) {
+				continue
+			}
+			for _, size := range s.sizesOr(plan.sizes...) {
+				ratios := s.hitRatios(peers, plan.read(s, size), size)
+				row(plan.name, fmt.Sprint(size, " ", group.unit), ratios)
+				points++
+				for i := range sums {
+					sums[i] += ratios[i]
+				}
 			}
 		}
+		if points > 0 {
+			means := each(sums, func(sum float64) float64 { return sum / float64(points) })
+			row("**mean: "+group.name+"**", "", means)
+			panels = append(panels, panel{group.name, names, means})
+		}
 	}
-	t.numbers("**mean of the real traces**", each(sums, func(sum float64) float64 { return sum / float64(len(panels)) })...)
-	s.charts["hit-ratio.svg"] = barChart("Hit ratio on real traces: %, higher is better", 3, panels)
-
-	const entries = 1000
-	rng, n := rand.New(rand.NewPCG(2, 2)), s.scaled(200_000)
-	t.numbers("synthetic: Zipf 0.9", hitRatios(trace.Zipf(rng, n, 100*entries, 0.9), entries)...)
-	t.numbers("synthetic: a hot set that shifts", hitRatios(trace.Shifting(rng, n, 5*entries, 0.9, 4), entries)...)
-	t.numbers("synthetic: a loop of 1.25 times the size", hitRatios(trace.Loop(n, entries*5/4), entries)...)
-	t.numbers("synthetic: a loop of 3 times the size", hitRatios(trace.Loop(n, 3*entries), entries)...)
+	s.charts["hit-ratio.svg"] = barChart("Mean hit ratio: %, higher is better", 2, panels)
 	return t.String(), nil
+}
+
+// lead puts a loss in bold.
+func lead(points float64) string {
+	text := fmt.Sprintf("%+.1f", points)
+	if points <= -0.05 {
+		return "**" + text + "**"
+	}
+	return text
 }

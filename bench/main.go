@@ -1,7 +1,8 @@
 // Bench measures the library beside its peers, in one run, and writes the tables
 // and charts of docs/performance.md.
 //
-//	go run -C bench . -traces DIR
+//	go run -C bench . -traces DIR -write
+//	go run -C bench . -only service -rows update -sizes 1M -peers otter
 package main
 
 import (
@@ -15,17 +16,6 @@ import (
 	"time"
 )
 
-// A suite is one run's settings, and the results that several sections need.
-type suite struct {
-	traces  string
-	shrink  int // divides every size, for a quick check
-	targets []target
-	charts  map[string]string // SVG, by file name
-}
-
-// errSkipped leaves a section of the page as it is.
-var errSkipped = errors.New("skipped")
-
 // Each section fills the part of the page that has its name.
 var sections = []struct {
 	name    string
@@ -37,62 +27,64 @@ var sections = []struct {
 	{"filter-operations", (*suite).filterOperations},
 	{"filter-layouts", (*suite).filterLayouts},
 	{"growth", (*suite).growth},
-	{"caches", (*suite).caches},
+
+	{"service", (*suite).service},
+	{"plain", (*suite).plain},
 	{"cache-keys", (*suite).cacheKeys},
-	{"cache-threads", (*suite).cacheThreads},
 	{"cache-operations", (*suite).cacheOperations},
-	{"filter-pays", (*suite).filterPays},
-	{"loading", (*suite).loading},
 	{"hit-ratio", (*suite).hitRatio},
+
 	{"guard", (*suite).guard},
-	{"targets", (*suite).targetTable},
+
 	{"machine", machine},
 }
 
+// errSkipped leaves a section of the page as it is.
+var errSkipped = errors.New("skipped")
+
 func main() {
 	var s suite
-	flag.StringVar(&s.traces, "traces", "", "folder of real traces; without it, that table is left as it is")
-	flag.IntVar(&s.shrink, "shrink", 1, "divide every size by this, and only print")
-	only := flag.String("only", "", "run the sections that match this regular expression, and only print")
-	docs := flag.String("docs", "../docs", "folder of performance.md")
+	var profiles profiles
+	s.defineFlags()
+	profiles.defineFlags()
+	write := flag.Bool("write", false, "put each section's results in ../docs")
 	flag.Parse()
 
-	pattern, err := regexp.Compile(*only)
-	if err != nil || s.shrink < 1 {
-		log.Fatal("want a regular expression for -only, and a -shrink of at least 1")
+	if *write {
+		if s.isNarrowed() {
+			log.Fatal("-write needs whole sections: leave out -rows, -sizes, -peers and -shrink")
+		}
+		s.docs = "../docs"
 	}
-	results, err := s.run(pattern)
-	if err == nil && *only == "" && s.shrink == 1 {
-		err = publish(*docs, results, s.charts)
-	}
-	if err != nil {
+	if err := profiles.during(s.run); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (s *suite) run(only *regexp.Regexp) (map[string]string, error) {
-	results := map[string]string{}
-	s.charts = map[string]string{}
+func (s *suite) run() error {
 	for _, section := range sections {
-		if !only.MatchString(section.name) {
+		if !s.only.matches(section.name) {
 			continue
 		}
 		start := time.Now()
+		s.charts = map[string]string{}
 		text, err := section.measure(s)
 		if errors.Is(err, errSkipped) {
 			log.Printf("%s: %v", section.name, err)
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", section.name, err)
+			return fmt.Errorf("%s: %w", section.name, err)
 		}
-		results[section.name] = text
 		fmt.Printf("## %s (%.0f s)\n\n%s\n", section.name, time.Since(start).Seconds(), text)
+		if s.docs != "" {
+			if err := publish(s.docs, section.name, text, s.charts); err != nil {
+				return err
+			}
+		}
 	}
-	return results, nil
+	return nil
 }
-
-func (s *suite) scaled(n int) int { return max(n/s.shrink, 64) }
 
 func machine(*suite) (string, error) {
 	model := "an unknown processor"

@@ -3,32 +3,24 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
 
 func TestEverySectionRunsAndHasItsPlaceOnThePage(t *testing.T) {
-	s := suite{shrink: 5000}
-	results, err := s.run(regexp.MustCompile(""))
-	if err != nil {
+	s := suite{shrink: 5000, rounds: 1, docs: t.TempDir()}
+	path := filepath.Join(s.docs, "performance.md")
+	page := must(os.ReadFile("../docs/performance.md"))
+	check(os.WriteFile(path, page, 0o600))
+	if err := s.run(); err != nil {
 		t.Fatal(err)
 	}
-	page, err := os.ReadFile("../docs/performance.md")
-	if err != nil {
-		t.Fatal(err)
+	if string(must(os.ReadFile(path))) == string(page) {
+		t.Error("the page did not change")
 	}
-	docs := t.TempDir()
-	if err := os.WriteFile(filepath.Join(docs, "performance.md"), page, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if err := publish(docs, results, s.charts); err != nil {
-		t.Fatal(err)
-	}
-	page, _ = os.ReadFile(filepath.Join(docs, "performance.md"))
-	for name, text := range results {
-		if text == "" || !strings.Contains(string(page), text) {
-			t.Errorf("section %s is missing from the page", name)
+	for _, section := range sections {
+		if !strings.Contains(string(page), "<!-- /"+section.name+" -->") {
+			t.Errorf("section %s has no place on the page", section.name)
 		}
 	}
 }

@@ -25,6 +25,9 @@ func (t *table) row(name string, cells ...string) {
 
 func (t *table) numbers(name string, values ...float64) { t.row(name, each(values, number)...) }
 
+// none stands for a figure that does not apply.
+var none = math.NaN()
+
 // number gives about three significant digits, and a dash for NaN.
 func number(x float64) string {
 	switch {
@@ -55,29 +58,25 @@ func short(n int) string {
 	return strconv.Itoa(n)
 }
 
-// publish replaces what is between each section's two marks in performance.md.
-func publish(docs string, results, charts map[string]string) error {
+// publish replaces what is between a section's two marks in performance.md.
+func publish(docs, section, text string, charts map[string]string) error {
 	path := filepath.Join(docs, "performance.md")
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	page := string(data)
-	for name, text := range results {
-		begin, end := "<!-- "+name+" -->\n", "<!-- /"+name+" -->"
-		before, rest, _ := strings.Cut(page, begin)
-		_, after, ok := strings.Cut(rest, end)
-		if !ok {
-			return fmt.Errorf("%s has no marks for section %s", path, name)
-		}
-		page = before + begin + text + end + after
+	begin, end := "<!-- "+section+" -->\n", "<!-- /"+section+" -->"
+	before, rest, _ := strings.Cut(string(data), begin)
+	_, after, ok := strings.Cut(rest, end)
+	if !ok {
+		return fmt.Errorf("%s has no marks for section %s", path, section)
 	}
 	for name, svg := range charts {
 		if err := os.WriteFile(filepath.Join(docs, name), []byte(svg), 0o644); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(path, []byte(page), 0o644)
+	return os.WriteFile(path, []byte(before+begin+text+end+after), 0o644)
 }
 
 // columns gathers a table whose columns are measured one after another.
