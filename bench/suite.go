@@ -49,7 +49,7 @@ func (s *suite) isNarrowed() bool {
 	return s.rows.re != nil || s.peers.re != nil || s.sizes != nil || s.shrink > 1
 }
 
-func (s *suite) scaled(n int) int { return max(n/max(s.shrink, 1), 64) }
+func (s *suite) scaled(n int) int { return max(n/max(s.shrink, 1), min(n, 64)) }
 
 func (s *suite) sizesOr(usual ...int) []int {
 	if s.sizes != nil {
