@@ -29,7 +29,7 @@ var ErrFull = errors.New("concurrent: table is full")
 // A Table is a multiset of 64-bit hashes that is safe for concurrent use. When
 // full, it takes about 17 bits a hash and has a false-positive rate of 0.012%.
 type Table struct {
-	segment *segment.Directory // of just one
+	segment *segment.Table
 }
 
 // New returns a table in which capacity distinct hashes fit.
@@ -37,9 +37,7 @@ func New(capacity int) (*Table, error) {
 	if capacity < 1 || capacity > MaxCapacity {
 		return nil, fmt.Errorf("concurrent: capacity is %d, want 1 to %d", capacity, MaxCapacity)
 	}
-	shape := segment.Shape{FingerprintBits: 16, BucketSize: 4, Roots: 1, MaxKicks: segment.DefaultMaxKicks}
-	shape.Buckets = shape.BucketsFor(float64(capacity))
-	return &Table{segment.NewDirectory(segment.NewLayout(shape), rand.Uint64())}, nil
+	return &Table{segment.NewTable(capacity, rand.Uint64())}, nil
 }
 
 // Add stores one copy of hash. The only error is [ErrFull].
@@ -51,7 +49,7 @@ func (t *Table) Add(hash uint64) error {
 }
 
 // Contains reports whether hash may be present. A false is certain.
-func (t *Table) Contains(hash uint64) bool { return t.segment.Contains(hash, nil, true) }
+func (t *Table) Contains(hash uint64) bool { return t.segment.Contains(hash) }
 
 // Delete removes one copy of hash and reports whether it found one. Delete only
 // hashes that you added: any other may remove one that shares its fingerprint.

@@ -1,7 +1,5 @@
 package segment
 
-import "sync/atomic"
-
 // An Outcome is the result of Add.
 type Outcome uint8
 
@@ -29,7 +27,7 @@ func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
 		bucket, free := moreMarked(first, second, l.empty(a), l.empty(b))
 		if free != 0 && !l.anyPassed(l.compare(s, a, want)&l.compare(s, b, want)) {
 			lane := free & -free >> ((l.FingerprintBits - 1) & 63)
-			atomic.StoreUint64(&words[bucket], words[bucket]|lane*uint64(fp))
+			publish(&words[bucket], words[bucket]|lane*uint64(fp))
 			s.used++
 			s.net++
 			s.check()

@@ -35,32 +35,38 @@ func (s *Segment) half(k Key) uint64 { return s.rest(k) >> 63 }
 
 // bucketsOf returns the two buckets of k.
 func (l *Layout) bucketsOf(k Key) (first, second uint32) {
-	first = scale(uint64(k)*factorA, l.Buckets)
+	first = scale(uint32(uint64(k)*factorA>>32), l.Buckets)
 	return first, l.other(first, uint8(k))
 }
 
 // scale maps x evenly onto [0, n), by its high bits.
-func scale(x uint64, n uint32) uint32 { return uint32(x >> 32 * uint64(n) >> 32) }
+func scale(x, n uint32) uint32 { return uint32(uint64(x) * uint64(n) >> 32) }
+
+// byTag holds what depends on a key's low byte alone.
+var byTag = func() (t struct {
+	stored [1 << TagBits]uint64 // the tag at the top of a word; 0 becomes 1, since a zero slot is empty
+	offset [1 << TagBits]uint32 // before scaling
+},
+) {
+	for i := range t.stored {
+		// Evenly spaced offsets would confine a search to a narrow band, hence the square.
+		tag := uint64(max(i, 1))
+		t.stored[i], t.offset[i] = tag<<(64-TagBits), uint32(tag*tag*factorB>>32)
+	}
+	return t
+}()
 
 // other returns the second bucket of an entry, given either one. It is
-// (offset - bucket) mod Buckets, which is its own inverse at any size.
+// (offset - bucket) mod Buckets, which is its own inverse at any size. The
+// offset is odd, and Buckets even, so that the two differ.
 func (l *Layout) other(bucket uint32, tag uint8) uint32 {
-	d := l.tags[tag].offset - bucket
+	d := scale(byTag.offset[tag], l.Buckets) | 1 - bucket
 	return d + l.Buckets&uint32(int32(d)>>31)
 }
 
-// offsetOf is odd, and Buckets even, so that a key's two buckets differ. The
-// tag is squared because evenly spaced offsets would confine a search to a
-// narrow band.
-func offsetOf(tag uint8, buckets uint32) uint32 {
-	t := uint64(max(tag, 1))
-	return scale(t*t*factorB, buckets) | 1
-}
-
-// fingerprint joins k's tag to as much of the rest of its route as fits. Tag 0
-// becomes 1, since a zero slot is empty.
+// fingerprint joins k's tag to as much of the rest of its route as fits.
 func (l *Layout) fingerprint(k Key, rest uint64) uint32 {
-	return l.tags[uint8(k)].frame | uint32(rest>>1>>(l.tailShift&63))
+	return uint32((byTag.stored[uint8(k)]|rest>>TagBits)>>(l.fpShift&63)) | l.marker
 }
 
 func (l *Layout) tag(fp uint32) uint8 { return uint8(fp >> (l.tailBits & 31)) }

@@ -69,10 +69,10 @@ type Layout struct {
 	Shape
 	lanes
 
-	marker    uint32 // 1, or 0 in a filter that never splits
-	tailShift uint8
-	tailBits  uint8 // with the marker
-	packed    bool  // a bucket is not exactly one word
+	marker   uint32 // 1, or 0 in a filter that never splits
+	fpShift  uint8  // from the top of a word to the bottom
+	tailBits uint8  // with the marker
+	packed   bool   // a bucket is not exactly one word
 
 	bucketWidth uint64 // in bits
 	groupBits   uint64 // width of a group
@@ -80,9 +80,6 @@ type Layout struct {
 	slotMask    uint64
 	safeCount   int // entries that a segment is sure to take
 	twinBudget  int // see Segment.addCopy
-
-	// By tag: the offset for other, and a fingerprint with no tail bits yet.
-	tags [1 << TagBits]struct{ offset, frame uint32 }
 }
 
 // NewLayout returns the Layout of a valid Shape.
@@ -95,7 +92,7 @@ func NewLayout(sh Shape) *Layout {
 		Shape:       sh,
 		lanes:       newLanes(perGroup, width, sh.MaxDepth > 0),
 		marker:      uint32(min(sh.MaxDepth, 1)),
-		tailShift:   63 - (sh.FingerprintBits - TagBits),
+		fpShift:     64 - sh.FingerprintBits,
 		tailBits:    sh.FingerprintBits - TagBits,
 		packed:      sh.bucketBits() != 64,
 		bucketWidth: sh.bucketBits(),
@@ -103,10 +100,6 @@ func NewLayout(sh Shape) *Layout {
 		groups:      uint64(sh.BucketSize) / perGroup,
 		slotMask:    1<<width - 1,
 		safeCount:   int(float64(sh.Slots()) * sh.SafeLoad()),
-	}
-	for tag := range l.tags {
-		l.tags[tag].offset = offsetOf(uint8(tag), sh.Buckets)
-		l.tags[tag].frame = uint32(max(tag, 1))<<l.tailBits | l.marker
 	}
 	// While a segment fills, a new key matches by chance at half the final rate.
 	l.twinBudget = 2 + int(0.6*sh.WorstRate()*float64(l.safeCount))

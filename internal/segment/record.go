@@ -79,7 +79,7 @@ func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
 // Decode builds a segment from a record whose body has the length that
 // BodySize gave. It trusts nothing else about the record.
 func (l *Layout) Decode(r *Record) (*Segment, error) {
-	s, body := newSegment(l, r.Depth, newTable(l.words())), r.Body
+	s, body := newSegment(l, r.Depth, newWords(l.words())), r.Body
 	next := func() uint64 {
 		word := binary.LittleEndian.Uint64(body)
 		body = body[8:]

@@ -36,7 +36,7 @@ type view struct {
 	version atomic.Uint64
 	shares  uint64 // the segment is one of this many equal shares of the key space
 	layout  *Layout
-	words   []uint64     // written under mu, always with atomic stores
+	words   []uint64     // written under mu, always with publish
 	halves  *[2]*Segment // set once, before flagRetired
 	depth   uint8        // splits since the root
 }
@@ -57,7 +57,7 @@ const (
 	smallLimit = 32 << 10
 )
 
-func newTable(words int) []uint64 {
+func newWords(words int) []uint64 {
 	if words*8 >= smallLimit {
 		return make([]uint64, words)
 	}
@@ -65,7 +65,13 @@ func newTable(words int) []uint64 {
 }
 
 func newSegment(l *Layout, depth uint8, words []uint64) *Segment {
-	return &Segment{view: view{shares: uint64(l.Roots) << depth, layout: l, words: words, depth: depth}}
+	s := new(Segment)
+	s.init(l, depth, words)
+	return s
+}
+
+func (s *Segment) init(l *Layout, depth uint8, words []uint64) {
+	s.shares, s.layout, s.words, s.depth = uint64(l.Roots)<<depth, l, words, depth
 }
 
 // newRoots returns the empty segments with which a filter starts.
@@ -76,7 +82,7 @@ func newRoots(l *Layout) []*Segment {
 	var slab []uint64
 	for i := range roots {
 		if l.MaxDepth > 0 || len(roots) == 1 {
-			roots[i] = newSegment(l, 0, newTable(n))
+			roots[i] = newSegment(l, 0, newWords(n))
 			continue
 		}
 		if len(slab) == 0 {

@@ -7,7 +7,7 @@ func (s *Segment) split() {
 	l := s.layout
 	halves := new([2]*Segment)
 	for i := range halves {
-		halves[i] = newSegment(l, s.depth+1, newTable(l.words()))
+		halves[i] = newSegment(l, s.depth+1, newWords(l.words()))
 		halves[i].twins = s.twins / 2
 	}
 	halves[0].net = s.net / 2
