@@ -1,5 +1,7 @@
 package guard
 
+import "time"
+
 // An audit follows one load of a key that the filter denies. A change to the
 // key cancels it, since the load may then rightly find a row.
 type audit struct {
@@ -14,54 +16,60 @@ type audit struct {
 // explains that, then the answer is proven wrong. It is counted and logged, and
 // the guard is not trusted again until it has rescanned.
 func (g *Guard[K]) Audit(key K) (report func(found bool)) {
+	hash := g.hash(key)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.denies(key) || g.audits[key] != nil || key != key { //nolint:gocritic // NaN
+	if !g.denies(hash) || g.audits[hash] != nil {
 		return func(bool) {}
 	}
 	a := new(audit)
-	g.audits[key] = a
+	g.audits[hash] = a
 	g.progress.audited++
 	return func(found bool) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		switch {
-		case g.audits[key] != a:
+		case g.audits[hash] != a:
 		case !found:
-			delete(g.audits, key)
-		case g.sole:
-			g.convict(key)
+			delete(g.audits, hash)
+		case g.sole.Load():
+			g.failAudit(hash)
 		default:
 			a.found, a.after = true, g.progress.barriersBegun
-			g.nudge()
+			g.requestBarrier()
 		}
 	}
 }
 
-func (g *Guard[K]) cancelAudits(c Change[K]) {
+func (g *Guard[K]) cancelAudits(inserted []K) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for i := 0; i < len(c.Inserted) && len(g.audits) > 0; i++ {
-		delete(g.audits, c.Inserted[i])
+	for i := 0; i < len(inserted) && len(g.audits) > 0; i++ {
+		delete(g.audits, g.hash(inserted[i]))
 	}
 }
 
-// convictsByAudit decides the audits that waited for a barrier, and reports
-// whether any found a wrong answer. The caller holds mu.
-func (g *Guard[K]) convictsByAudit(barrier uint64) (wrong bool) {
-	for key, a := range g.audits {
+// settleAudits decides the audits that waited for a barrier, and reports
+// whether the filter passed them all. The caller holds mu.
+func (g *Guard[K]) settleAudits(barrier uint64) (passed bool) {
+	passed = true
+	for hash, a := range g.audits {
 		if a.found && barrier > a.after {
-			g.convict(key)
-			wrong = true
+			g.failAudit(hash)
+			passed = false
 		}
 	}
-	return wrong
+	return passed
 }
 
-// convict records a wrong answer. The caller holds mu.
-func (g *Guard[K]) convict(key K) {
-	delete(g.audits, key)
+// failAudit records a wrong answer. The caller holds mu.
+func (g *Guard[K]) failAudit(hash uint64) {
+	delete(g.audits, hash)
 	g.progress.wrong++
+	if g.HasFeed() {
+		// A feed that lost an insert may have lost updates too.
+		g.currentAsOf.Store(new(time.Time))
+	}
 	// A scan that is under way may have missed the same write.
 	for _, b := range [...]*build{g.built, g.building} {
 		if b != nil {

@@ -8,77 +8,112 @@ import (
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
+// A SoleWriter cannot tell a delete from an update, so any write may have left a
+// dead key in the filter. It rescans after writes to a quarter of the keys, which
+// costs four scanned keys for each write.
 const (
-	minCapacity = 1 << 10
-	scanChunk   = 1 << 12 // hashes
-
-	// A SoleWriter cannot tell a delete from an update, so any write may have
-	// left a dead key in the filter. It rescans after writes to a quarter of
-	// the keys, which costs four scanned keys for each write.
-	keysPerStaleWrite = 4
-	minStaleWrites    = 128
+	keysPerWrite = 4
+	minWrites    = 128
 )
 
 // Reasons to scan again, other than a failure of the source.
 var (
 	errFull  = errors.New("the filter is full")
-	errStale = errors.New("many keys may have been deleted")
 	errWrong = errors.New("an audit found a key that the filter denies")
+
+	errRebuild  = errors.New("the filter is due for a rebuild") // nothing is wrong
+	errDeadKeys = fmt.Errorf("%w: many keys may have been deleted", errRebuild)
+	errSole     = fmt.Errorf("%w: the source is a SoleWriter", errRebuild)
 )
 
 // A build is one scan of the source and the filter that comes of it.
 type build struct {
+	ctx     context.Context
 	cancel  context.CancelCauseFunc // ends the build's feed and starts another
 	filter  *segmented.Filter
 	scanned int
 
 	// For a SoleWriter, under Guard.mu:
+	writes  int      // since the scan began
 	written []uint64 // hashes of the keys written during the scan
-	writes  int
 }
 
-// scan fills b's filter from the feed's snapshot. The hashes are gathered
-// first, because a filter of the right size has a quarter of the false
-// positives of one that grew.
-func (g *Guard[K]) scan(ctx context.Context, feed Feed[K], b *build) error {
-	var chunks [][]uint64
-	for key, err := range feed.Keys(ctx) {
-		if err != nil {
-			return fmt.Errorf("scanning keys: %w", err)
+func (g *Guard[K]) newBuild(ctx context.Context) *build {
+	b := new(build)
+	b.ctx, b.cancel = context.WithCancelCause(context.WithValue(ctx, listenerKey{}, buildListener[K]{g, b}))
+	return b
+}
+
+type buildListener[K comparable] struct {
+	g *Guard[K]
+	b *build
+}
+
+func (l buildListener[K]) waitingFor(what string) {
+	l.g.update(func(p *progress) {
+		if l.b.ctx.Err() == nil {
+			p.waitingFor = what
 		}
-		if b.scanned%scanChunk == 0 {
-			if ctx.Err() != nil {
-				break
+	})
+}
+
+// foundSoleWriter ends the build, which took no note of writes during its scan.
+func (l buildListener[K]) foundSoleWriter() {
+	l.g.update(func(*progress) {
+		if l.g.HasFeed() {
+			l.g.becomeSole()
+			l.b.cancel(errSole)
+		}
+	})
+}
+
+// beginScan readies b for the keys of a feed that has just opened.
+func (g *Guard[K]) beginScan(b *build, feed Feed[K]) {
+	g.update(func(p *progress) {
+		p.waitingFor = ""
+		if _, sole := feed.(soleWriter[K]); sole {
+			g.becomeSole()
+		}
+		if g.sole.Load() {
+			g.pins.releaseBefore(always) // those from before that was known
+			for _, write := range g.failedWrites {
+				b.written = append(b.written, write.hash)
 			}
-			chunks = append(chunks, make([]uint64, 0, scanChunk))
 		}
-		chunks[len(chunks)-1] = append(chunks[len(chunks)-1], g.hash(key))
-		b.scanned++
-	}
-	// An iterator may end quietly when its context does.
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	filter, err := segmented.New(segmented.Config{Capacity: max(b.scanned+b.scanned/8, minCapacity)})
-	for i := 0; err == nil && i < len(chunks); i++ {
-		_, err = filter.AddHashBatch(chunks[i])
-	}
-	b.filter = filter
-	return err
+	})
 }
 
-// admit adds a key that a SoleWriter wrote. The caller holds mu.
-func (g *Guard[K]) admit(b *build, hash uint64) {
+// install makes a finished scan the guard's filter. With a feed it is trusted
+// only from the first barrier.
+func (g *Guard[K]) install(b *build) {
+	g.update(func(p *progress) {
+		g.building, g.built, p.waitingFor = nil, b, ""
+		p.builds++
+		clear(g.audits)
+		for _, hash := range b.written {
+			g.addWritten(b, hash)
+		}
+		b.written = nil
+		b.rescanIfDue()
+		if g.sole.Load() && g.built == b && !errors.Is(context.Cause(b.ctx), errWrong) {
+			g.lease.Store(&lease{b.filter, always})
+			p.reason = nil
+		}
+	})
+}
+
+// addWritten adds a key that a SoleWriter wrote. The caller holds mu.
+func (g *Guard[K]) addWritten(b *build, hash uint64) {
 	// With no deletes, a key can rely on another's fingerprint.
 	if _, err := b.filter.AddIfAbsentHash(hash); err != nil {
 		g.distrust(b, errFull)
 	}
 }
 
-// rescanIfStale starts a rescan when enough keys may be dead. The caller holds mu.
-func (b *build) rescanIfStale() {
-	if b.writes >= max(b.scanned/keysPerStaleWrite, minStaleWrites) {
-		b.cancel(errStale)
+// rescanIfDue starts a rescan when enough keys may be dead. The caller holds mu.
+func (b *build) rescanIfDue() {
+	if b.writes >= max(b.scanned/keysPerWrite, minWrites) {
+		b.cancel(errDeadKeys)
 	}
 }
 
@@ -88,15 +123,16 @@ func (g *Guard[K]) apply(b *build, c Change[K]) {
 	// inserted again is never denied.
 	for _, key := range c.Inserted {
 		if b.filter.AddHash(g.hash(key)) != nil {
-			g.mu.Lock()
-			g.distrust(b, errFull)
-			g.mu.Unlock()
+			g.update(func(*progress) { g.distrust(b, errFull) })
 			return
 		}
 	}
-	g.cancelAudits(c) // only now can no new audit start for these keys
+	g.cancelAudits(c.Inserted) // only now can no new audit start for these keys
+	if c.All {
+		g.config.OnReset()
+	}
 	for _, keys := range [...][]K{c.Inserted, c.Updated, c.Deleted} {
-		if len(keys) > 0 && g.config.OnChange != nil {
+		if len(keys) > 0 && !c.All {
 			g.config.OnChange(keys)
 		}
 	}

@@ -1,31 +1,41 @@
 // Package guard keeps lookups of keys that do not exist away from a store.
 //
-// A [Guard] holds a cuckoo filter of the store's keys. It builds the filter in
-// the background from a [Source], and says "absent" only while the filter is
-// complete and current. Package cachefilter uses one when Config.Source is
-// set; it also works in front of any other cache, or none.
+// A [Guard] holds a cuckoo filter of the store's keys, which it builds in the
+// background from a [Source]. Put each query by key inside [Guard.Read]: it is
+// skipped only if the key does not exist, whoever wrote last and however
+// recently. [Guard.Absent] answers in nanoseconds instead, for those who accept
+// an answer that is MaxLag old.
+//
+// Package cachefilter uses a guard when Config.Source is set. It also works in
+// front of any other cache, or none.
 //
 // # Guarantees
 //
-//  1. Absent is never true of a key that was committed through this Guard's
-//     Write, or before a Sync, or more than MaxLag ago.
-//  2. In any doubt Absent is false, so the caller asks the store: during the
-//     first scan, after a scan that was cut short, while the feed is broken or
-//     silent, and when the filter is full.
-//  3. A fingerprint is deleted only where its insertion is certain. Otherwise
-//     it stays until the next rebuild.
+//  1. Read never returns ErrAbsent for a key that was committed before the call.
+//  2. Absent is never true of a key that was committed through Write, or before
+//     a Changed that named it, or before a Sync, or more than MaxLag ago.
+//  3. In any doubt the store is asked: during the first scan, after a scan that
+//     was cut short, while the feed is broken or silent, and when the filter is
+//     full.
+//  4. A fingerprint is deleted only where its insertion is certain. Otherwise
+//     it stays until the next scan.
+//
+// With [SoleWriter], a key counts as committed once Write or Changed names it.
 //
 // # Design
 //
-// Trust is a lease. The guard notes the time and asks its feed for a barrier.
-// When the barrier has passed, the filter is current as of that time, and is
-// trusted until MaxLag later. Every answer checks the lease against the
-// monotonic clock, so a paused process or a dead connection ends it unaided.
+//   - Build: one scan of the source, and the filter that the feed then updates.
+//   - Barrier: a wait until the feed has brought all that was committed before it.
+//   - Lease: a filter, and the time at which its last barrier began. It is
+//     trusted until MaxLag later. Every answer checks it against the monotonic
+//     clock, so a paused process or a dead connection ends it unaided.
+//   - Round: the callers who share one barrier to learn that the filter is right
+//     now, as readers share a heartbeat in Raft's ReadIndex.
+//   - Pin: a key that Write or Changed named, which is let through until a later
+//     barrier has passed. With a feed they never add to the filter: that would
+//     leave a surplus copy, or lose the key to a delete that is still to come.
 //
-// Write pins its key in an exact set, and the pin stays until a later barrier
-// has passed. Only the feed adds to the filter: an add by Write would leave a
-// surplus copy, or lose the key to a delete that the feed has yet to bring.
-//
-// [SoleWriter] has no feed and needs no lease. There Write adds to the filter
-// and nothing deletes from it, so the guard rescans after many writes.
+// SoleWriter has no feed, so it needs no barrier and its lease never ends. There
+// writes add to the filter and nothing deletes from it, so the guard rescans
+// after many writes.
 package guard

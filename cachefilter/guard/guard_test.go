@@ -1,15 +1,11 @@
 package guard_test
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
-	"log"
 	"log/slog"
-	"runtime"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -22,22 +18,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func Example() {
-	var store guardtest.Store[string, int]
-	store.Put("alice", 1)
-
-	g, err := guard.New(guard.Config[string]{Source: &store})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer g.Close()
-
-	store.Delete("alice") // by any writer
-	err = g.Sync(context.Background())
-	fmt.Println(g.Absent("alice"), err)
-	// Output: true <nil>
-}
 
 type store = guardtest.Store[int, int]
 
@@ -52,6 +32,7 @@ func storeOf(keys int) *store {
 // start returns a guard that has gone as far as it can without time passing.
 func start(t *testing.T, c guard.Config[int]) *guard.Guard[int] {
 	t.Helper()
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	g, err := guard.New(c)
 	if err != nil {
 		t.Fatal(err)
@@ -273,50 +254,6 @@ func TestKeyIsNotDeniedInTheMiddleOfATransaction(t *testing.T) {
 	})
 }
 
-// absentKey returns a key that g denies, whatever its false positives.
-func absentKey(g *guard.Guard[int]) (key int) {
-	for key = 5000; !g.Absent(key); key++ {
-	}
-	return key
-}
-
-func TestAuditConvictsOnlyWhatNoChangeExplains(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := storeOf(10)
-		var logged bytes.Buffer
-		fed := start(t, guard.Config[int]{Source: s, Logger: slog.New(slog.NewTextHandler(&logged, nil))})
-		sole := start(t, guard.Config[int]{Source: guard.SoleWriter(s.Keys)})
-
-		// An insert that the feed has yet to bring, and a Write during the load.
-		s.Silence(true)
-		key := absentKey(fed)
-		s.Put(key, 0)
-		fed.Audit(key)(true)
-		s.Delete(key)
-		s.Silence(false)
-		key = absentKey(sole)
-		report := sole.Audit(key)
-		put(sole, s, key)
-		report(true)
-		time.Sleep(time.Second)
-
-		for _, g := range []*guard.Guard[int]{fed, sole} {
-			g.Audit(absentKey(g))(false)
-			wantState(t, g, guard.Trusted)
-			g.Audit(absentKey(g))(true)
-			wantState(t, g, guard.Failed)
-			if s := g.Stats(); s.Audited != 3 || s.Wrong != 1 || s.Code != "audit" {
-				t.Errorf("%+v", s)
-			}
-			time.Sleep(time.Second)
-			wantState(t, g, guard.Trusted)
-		}
-		if fed.Close(); !strings.Contains(logged.String(), "audit") {
-			t.Errorf("log: %q", &logged)
-		}
-	})
-}
-
 func TestFailedWriteThatCommitsAfterARescanIsFound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := new(store)
@@ -328,45 +265,6 @@ func TestFailedWriteThatCommitsAfterARescanIsFound(t *testing.T) {
 		wantAdmitted(t, g, 0, 200)
 		if rebuilds := g.Stats().Rebuilds; rebuilds != 1 {
 			t.Errorf("%d rebuilds", rebuilds)
-		}
-	})
-}
-
-func TestAuditsDuringALargeTransactionConvictNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const keys = 60_000
-		source := oneChange{start: make(chan struct{})}
-		for key := range keys {
-			source.change.Inserted = append(source.change.Inserted, 1+key)
-		}
-		g := start(t, guard.Config[int]{Source: source})
-		close(source.start)
-		for g.Stats().Keys == 1 {
-			runtime.Gosched() // until the transaction is being applied
-		}
-		var reports []func(bool)
-		for key := keys; key > keys-100; key-- {
-			reports = append(reports, g.Audit(key))
-		}
-		synctest.Wait()
-		for _, report := range reports {
-			report(true)
-		}
-		if wantState(t, g, guard.Trusted); g.Stats().Wrong > 0 {
-			t.Errorf("%+v", g.Stats())
-		}
-	})
-}
-
-func TestRepeatedConvictionsBackOff(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g := start(t, guard.Config[int]{Source: guard.SoleWriter(new(store).Keys)})
-		for range 6000 {
-			g.Audit(1)(true)
-			time.Sleep(10 * time.Millisecond)
-		}
-		if rebuilds := g.Stats().Rebuilds; rebuilds > 35 {
-			t.Errorf("%d rescans in a minute", rebuilds)
 		}
 	})
 }

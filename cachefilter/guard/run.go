@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,42 +10,42 @@ import (
 	"time"
 )
 
+// Pauses between failed attempts. Each is drawn from the upper half of its
+// range, so that replicas do not all rescan at once.
 const (
-	// Pauses between failed attempts. Each is drawn from the upper half of its
-	// range, so that replicas do not all rescan at once.
 	minPause = 100 * time.Millisecond
 	maxPause = 5 * time.Second
-
-	barriersPerLease = 4
 )
 
 // run builds and follows, again and again, until ctx ends.
 func (g *Guard[K]) run(ctx context.Context) {
-	defer close(g.done)
 	defer g.update(func(p *progress) { p.closed, g.built = true, nil; g.lease.Store(nil) })
 
-	for pause := minPause; ; {
-		followed, err := g.attempt(ctx)
+	for pause, lastScanned := minPause, 0; ; {
+		b := g.newBuild(ctx)
+		followed, err := g.attempt(b, lastScanned)
+		b.cancel(err)
 		if ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, errStale) {
-			g.config.Logger.Debug("guard: rescanning", "reason", err)
+		lastScanned = cmp.Or(b.scanned, lastScanned)
+		if errors.Is(err, errRebuild) {
+			g.warnings.log().Debug("guard: rescanning", "reason", err)
 			continue
 		}
-		g.config.Logger.Warn("guard: starting over", "reason", err)
+		g.warnings.warn(codeOf(err), "guard: starting over", err.Error())
 		g.update(func(p *progress) { p.reason, p.attemptFailed = err, p.attemptsBegun })
 		if followed > maxPause {
 			pause = minPause
 		}
-		g.rest(ctx, pause/2+rand.N(pause/2), errors.Is(err, ErrSetup))
+		g.backOff(ctx, pause/2+rand.N(pause/2), errors.Is(err, ErrSetup))
 		pause = min(2*pause, maxPause)
 	}
 }
 
-// rest pauses between attempts. A set-up error is cheap to check for, so a
+// backOff pauses between attempts. A set-up error is cheap to check for, so a
 // caller of Ready, who may just have mended it, cuts that pause short.
-func (g *Guard[K]) rest(ctx context.Context, pause time.Duration, wakeable bool) {
+func (g *Guard[K]) backOff(ctx context.Context, pause time.Duration, wakeable bool) {
 	if wakeable {
 		sleep(ctx, minPause/2, nil)
 		sleep(ctx, pause-minPause/2, g.wake)
@@ -65,98 +66,49 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 
 // attempt opens a feed, scans it and follows it. It returns how long it
 // followed, and why it ended.
-func (g *Guard[K]) attempt(ctx context.Context) (followed time.Duration, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	b := &build{cancel: cancel}
-	g.update(func(p *progress) {
-		p.attemptsBegun++
-		g.building = b
-		for _, write := range g.doubtful {
-			b.written = append(b.written, write.what)
-		}
-	})
-	defer g.update(func(*progress) { g.building = nil })
+func (g *Guard[K]) attempt(b *build, lastScanned int) (followed time.Duration, err error) {
+	g.update(func(p *progress) { p.attemptsBegun++; g.building = b })
+	defer g.update(func(p *progress) { g.building, p.waitingFor = nil, "" })
 
-	feed, err := g.config.Source.Open(ctx)
+	feed, err := g.config.Source.Open(b.ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer feed.Close()
-	// No feed covered what was cached until now.
-	g.reset()
-	if err := g.scan(ctx, feed, b); err != nil {
+	g.beginScan(b, feed)
+	if g.HasFeed() {
+		g.config.OnReset() // this feed will not tell of changes before its snapshot
+	}
+	hints := hintsOf(feed)
+	if err := g.scan(b, feed, hints.Keys, lastScanned); err != nil {
 		return 0, err
 	}
-	g.adopt(b)
-	adopted := g.now()
+	g.install(b)
+	installed := g.now()
+	err = g.follow(b, feed, hints)
+	return g.now() - installed, err
+}
 
-	var follower sync.WaitGroup
-	follower.Go(func() {
-		err := feed.Follow(ctx, func(c Change[K]) {
-			if ctx.Err() == nil {
+// follow keeps b current until it ends, and returns why it did.
+func (g *Guard[K]) follow(b *build, feed Feed[K], hints Hints) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() {
+		err := feed.Follow(b.ctx, func(c Change[K]) {
+			if b.ctx.Err() == nil {
 				g.apply(b, c)
 			}
 		})
-		cancel(fmt.Errorf("following changes: %w", err))
+		b.cancel(fmt.Errorf("following changes: %w", err))
 	})
-	for !g.sole && ctx.Err() == nil {
-		g.renew(ctx, feed, b)
-		sleep(ctx, g.config.MaxLag/barriersPerLease, g.wake)
+	if g.HasFeed() {
+		workers.Go(func() { g.runBarriers(b, feed, hints.ConcurrentBarriers) })
 	}
-	<-ctx.Done()
-	// A stale filter is still right, and serves until the next one is ready.
-	if err = context.Cause(ctx); !errors.Is(err, errStale) {
+	<-b.ctx.Done()
+	// A filter with dead keys is still right, and serves until the next is ready.
+	err := context.Cause(b.ctx)
+	if !errors.Is(err, errRebuild) {
 		g.update(func(*progress) { g.distrust(b, err) })
 	}
-	follower.Wait()
-	g.reset()
-	return g.now() - adopted, err
-}
-
-func (g *Guard[K]) reset() {
-	if !g.sole && g.config.OnReset != nil {
-		g.config.OnReset()
-	}
-}
-
-// adopt makes a finished scan the guard's filter. With a feed it is trusted
-// only from the first barrier.
-func (g *Guard[K]) adopt(b *build) {
-	g.update(func(p *progress) {
-		g.building, g.built = nil, b
-		p.builds++
-		clear(g.audits)
-		for _, hash := range b.written {
-			g.admit(b, hash)
-		}
-		b.written = nil
-		b.rescanIfStale()
-		if g.sole && g.built == b {
-			g.lease.Store(&lease{b.filter, always})
-			p.reason = nil
-		}
-	})
-}
-
-// renew passes one barrier and extends the lease.
-func (g *Guard[K]) renew(ctx context.Context, feed Feed[K], b *build) {
-	var barrier uint64
-	g.update(func(p *progress) { p.barriersBegun++; barrier = p.barriersBegun })
-	asOf := g.now()
-
-	if err := feed.Barrier(ctx); err != nil {
-		b.cancel(fmt.Errorf("checking the feed: %w", err))
-		return
-	}
-
-	g.update(func(p *progress) {
-		// Once ctx has ended, changes are dropped and a barrier proves nothing.
-		if ctx.Err() != nil || g.convictsByAudit(barrier) {
-			return
-		}
-		g.lease.Store(&lease{b.filter, asOf})
-		g.pins.releaseBefore(asOf)
-		p.reason, p.barrierPassed = nil, barrier
-	})
+	return err
 }

@@ -27,14 +27,14 @@ func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Stats describes a guard.
 type Stats struct {
 	State  State
-	Reason string        // why it is not trusted, or why its last rescan failed
-	Code   string        // Reason in a word: none, scan, lag, setup, source, full or audit
+	Reason string        // why it is not trusted, what it waits for, or why its last rescan failed
+	Code   string        // Reason in a word: none, scan, wait, lag, setup, source, full or audit
 	Lag    time.Duration // since the filter was last known to be current; 0 with no lease
 
 	Keys  int // in the filter; with a SoleWriter, deleted ones too
 	Bytes int
 
-	Saved    uint64 // times that Absent was true
+	Saved    uint64 // keys that Read or Absent ruled out
 	Rebuilds uint64 // whole scans after the first
 	Audited  uint64 // denials checked against the store
 	Wrong    uint64 // denials proven wrong
@@ -61,6 +61,9 @@ func (g *Guard[K]) Stats() Stats {
 	}
 	if p.reason != nil {
 		s.Code, s.Reason = codeOf(p.reason), p.reason.Error()
+	}
+	if p.waitingFor != "" && !p.closed {
+		s.Code, s.Reason = "wait", "waiting for "+p.waitingFor
 	}
 	if l != nil && l.asOf != always {
 		s.Lag = g.now() - l.asOf

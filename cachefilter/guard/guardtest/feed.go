@@ -18,6 +18,10 @@ type feed[K comparable, V any] struct {
 	broken  bool
 }
 
+func (f *feed[K, V]) Hints() guard.Hints {
+	return guard.Hints{Keys: len(f.snapshot), ConcurrentBarriers: true}
+}
+
 func (f *feed[K, V]) Keys(context.Context) iter.Seq2[K, error] { return withoutErrors(f.snapshot) }
 
 func (f *feed[K, V]) Follow(ctx context.Context, apply func(guard.Change[K])) error {

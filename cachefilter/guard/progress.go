@@ -11,10 +11,11 @@ type progress struct {
 	changed chan struct{} // closed and replaced at each update
 	closed  bool
 
-	reason error // why trust last ended or failed to begin
+	reason     error  // why trust last ended or failed to begin
+	waitingFor string // what the source says holds it up
 
 	attemptsBegun, attemptFailed uint64
-	barriersBegun, barrierPassed uint64
+	barriersBegun, barrierPassed uint64 // requested ones
 	builds, audited, wrong       uint64
 }
 
@@ -37,7 +38,7 @@ func (g *Guard[K]) current() progress {
 // error that matches [ErrSetup]. If ctx ends first, the error also says what
 // was in the way.
 func (g *Guard[K]) Ready(ctx context.Context) error {
-	return g.await(ctx, func(progress) bool { return g.holds(g.lease.Load()) })
+	return g.await(ctx, func(progress) bool { return g.trusted() })
 }
 
 // Sync waits until the guard reflects every change that was committed before
@@ -45,7 +46,7 @@ func (g *Guard[K]) Ready(ctx context.Context) error {
 // With a SoleWriter there is nothing to wait for.
 func (g *Guard[K]) Sync(ctx context.Context) error {
 	earlier := g.current().barriersBegun
-	return g.await(ctx, func(p progress) bool { return g.sole || p.barrierPassed > earlier })
+	return g.await(ctx, func(p progress) bool { return g.sole.Load() || p.barrierPassed > earlier })
 }
 
 func (g *Guard[K]) await(ctx context.Context, reached func(progress) bool) error {
@@ -61,22 +62,24 @@ func (g *Guard[K]) await(ctx context.Context, reached func(progress) bool) error
 			return fmt.Errorf("guard: %w", p.reason)
 		case setup || !woke:
 			woke = true
-			g.nudge()
+			g.requestBarrier()
 		}
 		select {
 		case <-p.changed:
 		case <-ctx.Done():
-			if p.reason == nil {
-				return ctx.Err()
-			}
-			return fmt.Errorf("guard: %w; last failure: %w", ctx.Err(), p.reason)
+			return g.explain(ctx.Err())
 		}
 	}
 }
 
-func (g *Guard[K]) nudge() {
-	select {
-	case g.wake <- struct{}{}:
-	default:
+// explain adds what was in the way to the error of a context.
+func (g *Guard[K]) explain(err error) error {
+	s, reason := g.Stats(), g.current().reason
+	if s.Code == "wait" || reason == nil && s.Reason != "" {
+		err = fmt.Errorf("%w; %s", err, s.Reason)
 	}
+	if reason != nil {
+		err = fmt.Errorf("%w; last failure: %w", err, reason)
+	}
+	return fmt.Errorf("guard: %w", err)
 }
