@@ -1,30 +1,42 @@
-// Package pgfeed provides a [guard.Source] that follows a PostgreSQL table, so
-// that any number of replicas can cache it and rule out keys that it lacks.
+// Package pgfeed provides a [guard.Source] that follows PostgreSQL tables, so
+// that any number of replicas can cache them and rule out keys that they lack.
 //
-// The server needs wal_level = logical, and a publication of the table:
+// The server needs wal_level = logical, and a publication of the tables:
 //
-//	CREATE PUBLICATION users_keys FOR TABLE users;
+//	CREATE PUBLICATION cache_keys FOR TABLE users, orders;
 //	ALTER ROLE app REPLICATION;
 //
-// The cache's Ready method reports anything else that is missing, with the
-// statement that mends it. The loader must read the primary: a standby may not
-// have a change yet when the feed reports it.
+// A service calls [Connect] once, with its loaders' pool, and [New] for each
+// cache. A cache's Ready method reports anything that is missing, and how to
+// mend it. Loaders must read the primary: a standby may not have a change yet
+// when the feed reports it.
 //
 // # Design
 //
-// A feed has two connections. One creates a temporary replication slot, which
-// the server drops with the connection, and streams changes with pgoutput. The
-// other scans the table in the slot's exported snapshot, so that each row is
-// seen exactly once, and then asks the questions below.
+// A Conn has two lasting connections. One holds a temporary replication slot,
+// which the server drops with it, and streams changes with pgoutput. The other
+// takes marks. A mark is one statement that returns a snapshot, the end of the
+// log, and a digest of the catalog rows that describe the followed tables.
+//
+//	           +-> queue -> source -> guard
+//	stream ----+-> queue -> source -> guard
+//	                          ^
+//	control --- marks --------+
+//
+// A source joins a running stream. It starts to queue its tables' transactions,
+// scans in a snapshot on a connection of its own, and then skips the
+// transactions that this snapshot saw, so that each row is seen exactly once.
 //
 // A commit can be streamed before other connections see it. So a transaction is
-// applied only once a new snapshot shows it.
+// applied only once a mark's snapshot shows it.
 //
-// With synchronous_commit = off, a commit can be seen before it is streamed. So
-// a barrier waits for the position at which the log is being written, not the
-// one that is flushed, and has the server flush up to it.
+// With synchronous_commit = off, a commit can be seen before it is flushed, and
+// only flushed log is streamed. So a barrier waits for the stream to reach a new
+// mark's end of the log, and has the log flushed if nobody else does. All who
+// wait share the next mark, as readers share a round in Raft's ReadIndex.
 //
 // Some changes are never streamed: attaching a partition, altering the
-// publication, renaming or rewriting the table. So each barrier also compares
-// the catalog with what it was, and a difference causes a new scan.
+// publication, renaming a column or an enum's label. They move the digest. Then
+// each table is compared with what it was, and its values are dropped or, if its
+// keys are in doubt, it is scanned again.
 package pgfeed

@@ -304,14 +304,12 @@ func wantTrustBack(r replica) {
 const shortLag = 300 * time.Millisecond
 
 func killedConnection(t *testing.T, cluster *pgtest.Cluster) {
-	for _, backend := range []string{"walsender", "client backend"} {
+	for backend, rescans := range map[string]uint64{"walsender": 1, "client backend": 0} {
 		db := newDatabase(t, cluster, usersTable)
 		r := db.replica(db.dsn(), shortLag)
-		wantFreshAfterLag(r, shortLag, func() {
-			db.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-				WHERE application_name = 'cuckoocache' AND datname = current_database() AND backend_type = $1`, backend)
-		})
-		wantTrustBack(r)
+		wantFreshAfterLag(r, shortLag, func() { db.kill(backend) })
+		r.sync()
+		r.wantRescans(rescans)
 	}
 }
 

@@ -78,6 +78,13 @@ func (db *database) count(query string) (n int) {
 	return n
 }
 
+// kill ends the feed's connections of one backend type.
+func (db *database) kill(backend string) {
+	db.t.Helper()
+	db.exec(`SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+		WHERE application_name = 'cuckoocache' AND datname = current_database() AND backend_type = $1`, backend)
+}
+
 func (db *database) eventually(what string, holds func() bool) {
 	db.t.Helper()
 	for !holds() {
@@ -129,6 +136,13 @@ func (r replica) sync() {
 	r.db.must(r.Sync(r.db.ctx))
 	if s, rows := r.Stats().Guard, r.db.count("SELECT count(*) FROM users"); s.Keys != rows {
 		r.db.t.Fatalf("%d rows; %+v", rows, s)
+	}
+}
+
+func (r replica) wantRescans(n uint64) {
+	r.db.t.Helper()
+	if s := r.Stats().Guard; s.Rebuilds != n {
+		r.db.t.Fatalf("want %d rescans: %+v", n, s)
 	}
 }
 

@@ -1,134 +1,135 @@
 package pgfeed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
+	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/session"
 )
 
 // Config names a table's key. Names are exact: they are quoted as identifiers,
 // so case matters and a dot is part of the name.
 type Config[K comparable] struct {
-	// DSN is a pgx connection string for the primary itself, not a pooler.
-	DSN string
+	// Conn is the stream to share with other sources.
+	Conn *Conn
 
-	// Publication, Table and KeyColumn are required.
-	Publication, Table, KeyColumn string
+	// DSN and Publication stand in for Conn, and give the source a slot of its
+	// own. DSN is a pgx connection string for the primary itself, not a pooler.
+	DSN, Publication string
 
-	// Schema is the table's. By default the search path finds it.
-	Schema string
+	// Table is required. By default the search path finds its Schema.
+	Schema, Table string
 
-	// ParseKey turns a key, as PostgreSQL prints it, into a K. Without it, K is
-	// a string type for a text or varchar column, or an integer type for an
-	// integer column. With it, you promise that the loader finds a row only by
-	// the K that ParseKey gives for that row.
+	// KeyColumn holds the key. K is an integer type for an integer column, a
+	// string type for text, varchar or an enum, a [16]byte type for uuid, or any
+	// type that implements [encoding.TextUnmarshaler].
+	KeyColumn string
+
+	// KeyColumns stand in for KeyColumn. They fill the fields of a struct K, in
+	// order, each as KeyColumn would.
+	KeyColumns []string
+
+	// ParseKey turns a key of one column, as PostgreSQL prints it, into any K.
+	// With it, as with UnmarshalText, you promise that the loader finds a row
+	// only by the K that it gives for that row.
 	ParseKey func(text string) (K, error)
+
+	// Also lists the other tables that the value is read from. A change to one
+	// of their rows drops the value of the key that it holds.
+	Also []Dependent
 }
 
-const (
-	applicationName = "cuckoocache"
+// A Dependent is a table whose rows are part of a cached value. Only the rows of
+// Config.Table make a key exist.
+type Dependent struct {
+	Schema, Table string
 
-	// patience is how long the server may take to answer something simple.
-	patience = 5 * time.Second
-)
-
-// sessionSettings override any that the DSN, role or database has.
-var sessionSettings = map[string]string{
-	"application_name": applicationName,
-
-	// A scan takes as long as it takes, and the other connection idles meanwhile.
-	"statement_timeout":                   "0",
-	"idle_in_transaction_session_timeout": "0",
-	"lock_timeout":                        "0",
-	"idle_session_timeout":                "0",
-
-	// The server drops the slot of a host that vanished within a minute.
-	"tcp_keepalives_idle":     "30",
-	"tcp_keepalives_interval": "10",
-	"tcp_keepalives_count":    "3",
-
-	// While it skips a large transaction of other tables, the server answers
-	// only twice in this time. That must be within patience.
-	"wal_sender_timeout": "6s",
-
-	"row_security":                  "off",   // fail rather than hide rows
-	"synchronous_commit":            "local", // a barrier's commit flushes, and waits for no standby
-	"default_transaction_read_only": "off",
-	"default_transaction_isolation": "read committed",
+	// KeyColumns hold the cache's key, in the order of its own columns.
+	KeyColumns []string
 }
 
 type source[K comparable] struct {
-	connection *pgx.ConnConfig
-	target     target
-	keys       keyCodec[K]
+	// hub returns the hub for one feed, and what to call when that feed is closed.
+	hub     func() (_ *session.Hub, release func())
+	targets []catalog.Target
+	keys    *keyFormat[K]
 }
 
 // New returns a Source for the table. It does not connect; the guard or cache
 // that is given the Source does, in the background.
-func New[K comparable](c Config[K]) (guard.Source[K], error) {
-	for _, name := range []struct{ field, value string }{
-		{"Publication", c.Publication}, {"Table", c.Table}, {"KeyColumn", c.KeyColumn}, {"Schema", cmp.Or(c.Schema, "default")},
-	} {
-		const longest = 63 // PostgreSQL cuts a longer name short
-		if name.value == "" || len(name.value) > longest || strings.ContainsRune(name.value, 0) {
-			return nil, fmt.Errorf("pgfeed: %s is %q, want a name of 1 to %d bytes without NUL", name.field, name.value, longest)
-		}
+func New[K comparable](c Config[K]) (_ guard.Source[K], err error) {
+	s := new(source[K])
+	if s.targets, err = c.targets(); err != nil {
+		return nil, err
 	}
-	keys, err := newKeyCodec(c.ParseKey)
+	if s.keys, err = newKeyFormat(len(s.targets[0].Columns), c.ParseKey); err != nil {
+		return nil, err
+	}
+	if c.Conn != nil {
+		if c.DSN != "" || c.Publication != "" {
+			return nil, errors.New("pgfeed: Conn is set beside DSN or Publication, want one or the other")
+		}
+		s.hub = func() (*session.Hub, func()) { return c.Conn.hub, func() {} }
+		return s, nil
+	}
+	dialer, err := Database{DSN: c.DSN, Publication: c.Publication}.dialer()
 	if err != nil {
 		return nil, err
 	}
-	// The pool's parser also accepts a DSN that has pool settings. Its error
-	// quotes the DSN, and cannot always tell which part is the password.
-	pool, err := pgxpool.ParseConfig(c.DSN)
-	if err != nil || c.DSN == "" || swallowedPassword(pool.ConnConfig) {
-		return nil, errors.New("pgfeed: DSN is empty or invalid, want a postgres:// URL or keyword=value pairs")
+	// A Source has no Close, so each feed takes its hub with it.
+	s.hub = func() (*session.Hub, func()) {
+		hub := session.NewHub(dialer, c.Publication)
+		return hub, hub.Close
 	}
-	connection := pool.ConnConfig
-	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, patience)
-	connection.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
-	delete(connection.RuntimeParams, "replication")
-	for name, value := range sessionSettings {
-		connection.RuntimeParams[name] = value
-	}
-
-	table := pgx.Identifier{c.Schema, c.Table}
-	if c.Schema == "" {
-		table = table[1:]
-	}
-	return &source[K]{connection, target{c.Publication, table.Sanitize(), c.KeyColumn}, keys}, nil
+	return s, nil
 }
 
-// swallowedPassword catches "user= password=x", in which the empty value takes
-// the next pair as its own, and would show it in errors.
-func swallowedPassword(c *pgx.ConnConfig) bool {
-	return strings.Contains(fmt.Sprint(c.User, c.Database, c.Host, c.RuntimeParams), "password=")
+func (c Config[K]) targets() ([]catalog.Target, error) {
+	columns, field := c.KeyColumns, "KeyColumns"
+	if len(columns) == 0 {
+		columns, field = []string{c.KeyColumn}, "KeyColumn"
+	} else if c.KeyColumn != "" {
+		return nil, errors.New("pgfeed: KeyColumn and KeyColumns are both set, want one")
+	}
+	targets := []catalog.Target{{Schema: c.Schema, Table: c.Table, Columns: slices.Clone(columns)}}
+	if err := checkTarget(targets[0], "", field); err != nil {
+		return nil, err
+	}
+	for i, d := range c.Also {
+		prefix := fmt.Sprintf("Also[%d].", i)
+		if len(d.KeyColumns) != len(columns) {
+			return nil, fmt.Errorf("pgfeed: %sKeyColumns has %d names, want %d, as the key has", prefix, len(d.KeyColumns), len(columns))
+		}
+		t := catalog.Target{Schema: d.Schema, Table: d.Table, Columns: slices.Clone(d.KeyColumns), Dependent: true}
+		if err := checkTarget(t, prefix, "KeyColumns"); err != nil {
+			return nil, err
+		}
+		targets = append(targets, t)
+	}
+	return targets, nil
+}
+
+func checkTarget(t catalog.Target, prefix, columnsField string) error {
+	errs := []error{checkName(prefix+"Table", t.Table)}
+	if t.Schema != "" {
+		errs = append(errs, checkName(prefix+"Schema", t.Schema))
+	}
+	for _, column := range t.Columns {
+		errs = append(errs, checkName(prefix+columnsField, column))
+	}
+	return errors.Join(errs...)
 }
 
 func (s *source[K]) Open(ctx context.Context) (guard.Feed[K], error) {
-	f := &feed[K]{source: s}
-	if err := f.open(ctx); err != nil {
-		f.Close()
-		return nil, fmt.Errorf("pgfeed: %w", classify(err))
+	hub, release := s.hub()
+	table, err := hub.Open(ctx, session.Request{Targets: s.targets, CheckKey: s.keys.check})
+	if err != nil {
+		release()
+		return nil, explain(err)
 	}
-	return f, nil
+	return &feed[K]{table, s.keys, release}, nil
 }
-
-// target is what a source follows.
-type target struct {
-	publication string
-	table       string // quoted
-	column      string
-}
-
-func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
-
-func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

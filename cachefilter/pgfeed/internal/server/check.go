@@ -1,0 +1,109 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const oldestVersion = 14_00_00
+
+// identity tells one database on one run of one server from all others. A
+// standby shares the system identifier, but not the microsecond of its start.
+const identity = `extract(epoch FROM pg_postmaster_start_time()) || '/' ||
+	(SELECT oid FROM pg_database WHERE datname = current_database())`
+
+// Facts are what Dial learned of a server.
+type Facts struct {
+	Identity string
+	Version  int    // as in 15_00_04
+	Role     string // quoted
+
+	// KnownEncoding says that text reaches the feed as it reaches the loaders.
+	KnownEncoding bool
+	Encoding      string // the database's
+}
+
+func (s *Server) check(ctx context.Context, conn *pgx.Conn) (f Facts, err error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	var walLevel, standbys string
+	var standby, mayReplicate, rds, encodingChosen bool
+	err = conn.QueryRow(ctx, `
+		SELECT `+identity+`, current_setting('server_version_num')::int, quote_ident(session_user), getdatabaseencoding(),
+		       current_setting('wal_level'), current_setting('synchronous_standby_names'), pg_is_in_recovery(),
+		       EXISTS (SELECT FROM pg_roles WHERE rolname = session_user AND (rolsuper OR rolreplication)
+		                                       OR rolname = 'rds_replication' AND pg_has_role(oid, 'member')),
+		       to_regrole('rds_replication') IS NOT NULL,
+		       (SELECT source = 'client' FROM pg_settings WHERE name = 'client_encoding')`,
+	).Scan(&f.Identity, &f.Version, &f.Role, &f.Encoding, &walLevel, &standbys, &standby, &mayReplicate, &rds, &encodingChosen)
+	// SQL_ASCII is never converted.
+	f.KnownEncoding = encodingChosen || f.Encoding == "UTF8" || f.Encoding == "SQL_ASCII"
+	switch {
+	case err != nil:
+		return f, err
+	case f.Version < oldestVersion:
+		return f, Errorf("the server's version is %d, want PostgreSQL %d or later", f.Version, oldestVersion/1_00_00)
+	case standby:
+		return f, Errorf(isStandby)
+	case s.loaders != nil && s.loaders.identity != f.Identity:
+		return f, s.loaders.elsewhere()
+	case walLevel != "logical":
+		return f, Errorf("wal_level is %s; run: ALTER SYSTEM SET wal_level = logical; and restart the server", walLevel)
+	case !mayReplicate && rds:
+		return f, Errorf("role %s may not replicate; run: GRANT rds_replication TO %[1]s", f.Role)
+	case !mayReplicate:
+		return f, Errorf("role %s may not replicate; run: ALTER ROLE %[1]s REPLICATION", f.Role)
+	}
+	return f, CheckStandbyNames(standbys)
+}
+
+const isStandby = "the server is a standby; connect to the primary"
+
+// refuseFormerPrimary passes over a host that takes no writes, unless only the
+// feed's own role or connection is read-only. Without the loaders' pool to ask,
+// that is the one sign that another server has taken over.
+func refuseFormerPrimary(ctx context.Context, conn *pgconn.PgConn) error {
+	row, err := Row(ctx, conn, `SELECT pg_is_in_recovery(), setting = 'on' AND source IN ('configuration file', 'command line', 'database')
+		FROM pg_settings WHERE name = 'default_transaction_read_only'`)
+	switch {
+	case err != nil:
+		return err
+	case row[0] == "t":
+		return Errorf(isStandby)
+	case row[1] == "t":
+		return Errorf("the server is read-only, as a former primary is after a switchover; " +
+			"connect to the primary, or give pgfeed.Connect the loaders' Pool, which shows what they read")
+	}
+	return nil
+}
+
+// CheckStandbyNames checks the setting synchronous_standby_names.
+func CheckStandbyNames(setting string) error {
+	names := strings.FieldsFunc(strings.ToLower(setting), func(r rune) bool { return strings.ContainsRune(`,()" `, r) })
+	if slices.Contains(names, "*") || slices.Contains(names, ApplicationName) {
+		return Errorf("synchronous_standby_names (%s) would count the feed, which stores nothing, as a standby; "+
+			"list the real ones by name", setting)
+	}
+	return nil
+}
+
+// CheckSpare checks that a WAL sender and a slot stay free for a standby, once
+// the feed has taken so many more of each.
+func CheckSpare(ctx context.Context, conn *pgx.Conn, taking int) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	var senders, maxSenders, slots, maxSlots int
+	err := conn.QueryRow(ctx, `
+		SELECT (SELECT count(*) FROM pg_stat_replication), current_setting('max_wal_senders')::int,
+		       (SELECT count(*) FROM pg_replication_slots), current_setting('max_replication_slots')::int`,
+	).Scan(&senders, &maxSenders, &slots, &maxSlots)
+	if err == nil && (senders+taking >= maxSenders || slots+taking >= maxSlots) {
+		return Errorf("%d of %d WAL senders and %d of %d slots are in use, and the feed leaves one of each free for a standby; "+raiseLimits,
+			senders, maxSenders, slots, maxSlots)
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/wal"
+)
+
+// maxScans bounds the connections that a hub opens beside its session's two.
+const maxScans = 4
+
+// A Hub starts a session when a table needs one.
+type Hub struct {
+	dialer      server.Dialer
+	publication string
+
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+	scans chan struct{} // holds a token for each
+
+	mu      sync.Mutex
+	current *session
+}
+
+// NewHub does not connect.
+func NewHub(dialer server.Dialer, publication string) *Hub {
+	h := &Hub{dialer: dialer, publication: publication, scans: make(chan struct{}, maxScans)}
+	h.ctx, h.stop = context.WithCancelCause(context.Background())
+	return h
+}
+
+// Close fails every table, and waits until the slot is dropped.
+func (h *Hub) Close() {
+	h.stop(server.Errorf("the Conn is closed"))
+	if s := h.latest(); s != nil {
+		<-s.done
+	}
+}
+
+func (h *Hub) latest() *session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.current
+}
+
+// session returns a running session on srv.
+func (h *Hub) session(ctx context.Context, srv *server.Server, reader catalog.Reader) (*session, error) {
+	s := h.latest()
+	if s != nil && s.server.Identity != srv.Identity {
+		s.fail(server.ErrReplaced)
+	}
+	if s == nil || s.ctx.Err() != nil {
+		if s != nil {
+			<-s.done // so that the hub never has two slots
+		}
+		if s = h.replace(s, srv, reader); s == nil {
+			return nil, context.Cause(h.ctx)
+		}
+	}
+	if s.server.Identity != srv.Identity {
+		return nil, server.ErrReplaced
+	}
+	return s, s.waitUntilReady(ctx)
+}
+
+func (h *Hub) replace(old *session, srv *server.Server, reader catalog.Reader) *session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.current == old && h.ctx.Err() == nil {
+		h.current = startSession(h.ctx, srv, reader)
+	}
+	return h.current
+}
+
+// A Request says what to follow.
+type Request struct {
+	Targets []catalog.Target // the table of the keys, and then its dependents
+
+	// CheckKey refuses key columns that the caller cannot read rightly.
+	CheckKey func(*catalog.Shape, server.Facts) error
+}
+
+// Open checks the set-up, joins the stream and takes the snapshot for a scan.
+func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
+	ctx, release := within(ctx, h.ctx)
+	defer release()
+	t := new(Table)
+	defer func() {
+		if err != nil {
+			t.Close()
+			if ctx.Err() != nil {
+				err = context.Cause(ctx)
+			}
+		}
+	}()
+
+	srv, err := h.connect(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	reader := catalog.Reader{Publication: h.publication, Version: srv.Version}
+	if t.shapes, err = describe(ctx, t.scan.conn, reader, srv.Facts, r); err != nil {
+		return nil, err
+	}
+	s, err := h.session(ctx, srv, reader)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.join(ctx, s)
+}
+
+// connect gives t the connection for its scan.
+func (h *Hub) connect(ctx context.Context, t *Table) (srv *server.Server, err error) {
+	defer guard.ReportWait(ctx, "")
+	for {
+		select {
+		case h.scans <- struct{}{}:
+			t.scan.release = func() { <-h.scans }
+			srv, t.scan.conn, err = h.dialer.Dial(ctx)
+			return srv, err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(reportInterval):
+			what := "the scans of other tables"
+			if s := h.latest(); s != nil {
+				what = cmp.Or(s.waitingFor(), what)
+			}
+			guard.ReportWait(ctx, what)
+		}
+	}
+}
+
+func describe(ctx context.Context, conn *pgx.Conn, reader catalog.Reader, facts server.Facts, r Request) (shapes []*catalog.Shape, err error) {
+	ctx, cancel := context.WithTimeout(ctx, scanPatience)
+	defer cancel()
+	for _, target := range r.Targets {
+		shape, err := reader.Describe(ctx, conn, target)
+		if err == nil {
+			err = shape.CheckColumns(facts.Role)
+		}
+		if err == nil {
+			err = r.CheckKey(shape, facts)
+		}
+		if err == nil {
+			err = shape.CheckStream(ctx, conn)
+		}
+		if err != nil {
+			return nil, err
+		}
+		shapes = append(shapes, shape)
+	}
+	return shapes, nil
+}
+
+// join queues the table's changes, and then takes a snapshot that has all
+// that the queue will lack.
+func (t *Table) join(ctx context.Context, s *session) error {
+	var bindings []wal.Binding
+	for _, shape := range t.shapes {
+		b := wal.Binding{Relations: make(map[uint32]bool), Columns: shape.Columns, Dependent: shape.Dependent}
+		for _, id := range shape.Relations() {
+			b.Relations[id] = true
+		}
+		bindings = append(bindings, b)
+	}
+	var earlier []wal.Commit
+	t.session = s
+	t.ctx, t.fail = context.WithCancelCause(s.ctx)
+	t.queue, earlier = s.stream.Subscribe(bindings)
+
+	ctx, release := within(ctx, t.ctx)
+	defer release()
+	report := func(what string) { guard.ReportWait(ctx, what) }
+	var now wal.Point
+	err := waitUntilVisible(ctx, t.scan.conn, report, func(p wal.Point) bool {
+		now = p
+		return !slices.ContainsFunc(earlier, func(c wal.Commit) bool { return !p.Includes(c) })
+	})
+	for _, shape := range t.shapes {
+		// Of a transaction that spans the publishing of a table, only the later rows
+		// are streamed. The slot has waited out those that began before it.
+		isRecent := func(xid uint32) bool { return !now.Snapshot.EndedBefore(xid, s.beforeSlot) }
+		if err == nil && slices.ContainsFunc(shape.Publishers(), isRecent) {
+			err = waitForWriters(ctx, t.scan.conn, report, shape.Relations())
+		}
+	}
+	if err == nil {
+		err = t.scan.begin(ctx, t.shapes[0])
+	}
+	if err != nil {
+		return cmp.Or(context.Cause(t.ctx), err)
+	}
+	s.prober.add(t)
+	return nil
+}
+
+// within returns a context that also ends with parent, for parent's cause.
+func within(ctx, parent context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
+	if parent.Err() != nil {
+		cancel(context.Cause(parent))
+	}
+	return ctx, func() { stop(); cancel(nil) }
+}

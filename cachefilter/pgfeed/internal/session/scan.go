@@ -1,0 +1,86 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/wal"
+)
+
+// A scan may wait for the disk between two rows.
+const scanPatience = time.Minute
+
+var errScanStalled = errors.New("the scan has stalled")
+
+// A scan reads a table's keys in one snapshot, on a connection of its own.
+type scan struct {
+	conn    *pgx.Conn // nil once it is over
+	release func()    // gives up its turn
+
+	query    string
+	point    wal.Point
+	estimate int
+}
+
+func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, scanPatience)
+	defer cancel()
+	s.query = "SELECT " + catalog.QuoteAll(shape.Columns) + " FROM " + shape.Name()
+	// A table that stays locked must not keep others from their turns. Parallel
+	// workers would only copy rows to the one process that sends them.
+	_, err = s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+		SET LOCAL lock_timeout = '5s'; SET LOCAL max_parallel_workers_per_gather = 0`)
+	if err == nil {
+		s.point, err = wal.CurrentPoint(ctx, s.conn)
+	}
+	if err == nil {
+		s.estimate, err = shape.Estimate(ctx, s.conn)
+	}
+	return err
+}
+
+func (s *scan) run(ctx context.Context, each func(wal.Key) error) error {
+	defer s.close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(scanPatience, func() { cancel(errScanStalled) })
+	defer watchdog.Stop()
+
+	// In text format, as the stream has it.
+	rows := s.conn.PgConn().ExecParams(ctx, s.query, nil, nil, nil, nil)
+	for n := 0; rows.NextRow(); n++ {
+		if n%1024 == 0 {
+			watchdog.Reset(scanPatience)
+		}
+		if key := wal.Key(rows.Values()); !key.HasNull() {
+			if err := each(key); err != nil {
+				cancel(err)
+				break
+			}
+		}
+	}
+	_, err := rows.Close()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.query, err)
+	}
+	return nil
+}
+
+func (s *scan) close() {
+	if s.conn != nil {
+		server.HangUp(s.conn.PgConn())
+	}
+	if s.release != nil {
+		s.release()
+	}
+	s.conn, s.release = nil, nil
+}

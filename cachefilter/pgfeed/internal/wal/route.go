@@ -1,0 +1,107 @@
+package wal
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pglogrepl"
+)
+
+var (
+	errNoKey        = errors.New("a change does not name its key")
+	errTruncated    = errors.New("the table was truncated")
+	errNewPartition = errors.New("a new partition has changed")
+)
+
+// A route takes the keys of one relation's changes to one subscription.
+type route struct {
+	Binding
+	to        *Subscription
+	positions []int // of the key's columns; nil unless all are in the replica identity
+
+	before, after Key // reused
+}
+
+func newRoute(to *Subscription, b Binding, layout []*pglogrepl.RelationMessageColumn) *route {
+	r := &route{Binding: b, to: to, before: make(Key, len(b.Columns)), after: make(Key, len(b.Columns))}
+	for _, name := range b.Columns {
+		const inIdentity = 1
+		at := slices.IndexFunc(layout, func(c *pglogrepl.RelationMessageColumn) bool { return c.Name == name })
+		if at < 0 || layout[at].Flags&inIdentity == 0 {
+			r.positions = nil
+			break
+		}
+		r.positions = append(r.positions, at)
+	}
+	return r
+}
+
+// A change is one row's, in the subtransaction xid. An update has the old row
+// only if its identity may have changed, or is stored out of line.
+type change struct {
+	xid      uint32
+	op       Op
+	old, new *pglogrepl.TupleData
+}
+
+func (r *route) record(t *Transaction, c change) {
+	if c.old != nil && !r.read(r.before, c.old, nil) || c.new != nil && !r.read(r.after, c.new, c.old) {
+		r.to.spoil(t, errNoKey)
+		return
+	}
+	switch {
+	case c.op == Delete:
+		r.add(t, c.xid, Delete, r.before)
+	case c.old == nil || slices.EqualFunc(r.before, r.after, sameText):
+		r.add(t, c.xid, c.op, r.after)
+	default:
+		r.add(t, c.xid, Delete, r.before)
+		r.add(t, c.xid, Insert, r.after)
+	}
+}
+
+func sameText(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
+// read fills key from row. A column that is stored out of line and did not
+// change comes from the old row.
+func (r *route) read(key Key, row, old *pglogrepl.TupleData) bool {
+	for i, at := range r.positions {
+		cell := row.Columns[at]
+		if cell.DataType == pglogrepl.TupleDataTypeToast && old != nil {
+			cell = old.Columns[at]
+		}
+		switch cell.DataType {
+		case pglogrepl.TupleDataTypeNull:
+			key[i] = nil
+		case pglogrepl.TupleDataTypeText:
+			key[i] = cell.Data
+		default:
+			return false
+		}
+	}
+	return r.positions != nil
+}
+
+func (r *route) add(t *Transaction, xid uint32, op Op, key Key) {
+	if key.HasNull() {
+		return
+	}
+	if r.Dependent {
+		op = Update
+	}
+	r.to.add(t, xid, op, key)
+}
+
+// HasNull reports whether k is one that nobody can ask for.
+func (k Key) HasNull() bool {
+	return slices.ContainsFunc(k, func(text []byte) bool { return text == nil })
+}
+
+func (r *route) truncate(t *Transaction) {
+	if r.Dependent {
+		t.All = true
+	} else {
+		r.to.spoil(t, errTruncated)
+	}
+}
