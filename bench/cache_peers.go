@@ -19,10 +19,13 @@ type setup struct {
 	ttl     time.Duration // from the last write
 	metrics bool
 
-	// replay is for hit ratios. A value is its entry's cost, and otter maintains
-	// itself on the caller, so that it loses no record of a read.
-	replay   bool
-	meanCost int // if not 1; ristretto sizes its sketch by entries
+	// meanCost is set if costs differ, since ristretto sizes its sketch by entries.
+	// A value is then its entry's cost.
+	meanCost int
+
+	// replay makes otter maintain itself on the caller, so that it loses no
+	// record of a read. That is for hit ratios.
+	replay bool
 }
 
 // asService is how services run a cache.
@@ -35,6 +38,8 @@ type cache[K any] struct {
 	load        func(context.Context, []K) int
 	loadMany    func(context.Context, []K) int // in one call
 	put         func(key K, cost int)
+	del         func([]K)
+	resize      func(maxCost int)
 	entries     func() int
 	wait, close func()
 }
@@ -90,7 +95,9 @@ func adapt[K comparable](c *cachefilter.Cache[K, int]) cache[K] {
 		},
 		loadMany: func(ctx context.Context, keys []K) int { must(c.GetOrLoadMany(ctx, keys)); return len(keys) },
 		put:      func(key K, cost int) { c.Set(key, cost, int64(cost)) },
-		entries:  func() int { return c.Stats().Entries },
+		del:      func(keys []K) { count(keys, func(k K) bool { c.Del(k); return true }) },
+		resize:   func(n int) { c.UpdateMaxCost(int64(n)) },
+		entries:  c.Len,
 		wait:     c.Wait,
 		close:    c.Close,
 	}
@@ -104,9 +111,11 @@ func otterOptions[K comparable](s setup) *otter.Options[K, int] {
 	if s.metrics {
 		o.StatsRecorder = stats.NewCounter()
 	}
-	if s.replay {
+	if s.meanCost > 0 {
 		o.MaximumSize, o.MaximumWeight = 0, uint64(s.maxCost)
 		o.Weigher = func(_ K, cost int) uint32 { return uint32(cost) }
+	}
+	if s.replay {
 		o.Executor = func(maintain func()) { maintain() }
 	}
 	return o
@@ -128,6 +137,8 @@ func adaptOtter[K comparable](c *otter.Cache[K, int]) cache[K] {
 		},
 		loadMany: func(ctx context.Context, keys []K) int { must(c.BulkGet(ctx, keys, many)); return len(keys) },
 		put:      func(key K, cost int) { c.Set(key, cost) },
+		del:      func(keys []K) { count(keys, func(k K) bool { c.Invalidate(k); return true }) },
+		resize:   func(n int) { c.SetMaximum(uint64(n)) },
 		entries:  c.EstimatedSize,
 		wait:     c.CleanUp,
 		close:    func() { c.StopAllGoroutines() },
@@ -172,6 +183,8 @@ func theineCache[K comparable]() cachePeer[K] {
 }
 
 var stringCaches = []cachePeer[string]{ourCache[string](), otterCache[string](), ristrettoCache[string](), theineCache[string]()}
+
+var oursAndOtter = stringCaches[:2]
 
 // chosen returns our cache, which is the first, and the peers that -peers names.
 func (s *suite) chosen(peers []cachePeer[string]) []cachePeer[string] {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"log"
+	"math"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -57,6 +58,13 @@ func (t *trial) enter(start state) {
 		}
 		c.feed(write, stringKeys(span(0, n)))
 	}
+}
+
+// filledCache returns a cache with the keys numbered from 0, which only it holds.
+func filledCache(p cachePeer[string], s setup) cache[string] {
+	c := p.open(s)
+	c.feed(c.set, stringKeys(span(0, s.maxCost)))
+	return c
 }
 
 // A keySource gives the keys of a round.
@@ -164,6 +172,9 @@ func comparison(corner string, names []string, results []result) string {
 
 // ratio puts a loss in bold.
 func ratio(theirsOverOurs float64) string {
+	if math.IsInf(theirsOverOurs, 0) {
+		return number(none)
+	}
 	if theirsOverOurs < 1 {
 		return "**" + number(theirsOverOurs) + "**"
 	}

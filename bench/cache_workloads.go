@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"runtime"
 	"slices"
 )
 
@@ -90,34 +89,45 @@ func secondWriter(zipf bool) func(*trial) []float64 {
 	}
 }
 
-// floodTail has one goroutine read while another sets new keys, and picks a p99.9.
-func floodTail(pick func(get, set float64) float64) func(*trial) []float64 {
+// floodTail has one goroutine read while another sets new keys, and picks a figure of their times.
+func floodTail(pick func(gets, sets []float64) float64) func(*trial) []float64 {
 	return func(t *trial) []float64 {
 		hot := t.drawn(updatesPerRound, 0, zipf)()
 		return t.medians(t.fresh(updatesPerRound), func(c cache[string], fresh []string) float64 {
 			defer c.wait()
-			return pick(tails(len(hot), func(i int) { c.get(hot[i:][:1]) }, func(i int) { c.set(fresh[i%len(fresh):][:1]) }))
+			return pick(latencies(len(hot), func(i int) { c.get(hot[i:][:1]) }, func(i int) { c.set(fresh[i%len(fresh):][:1]) }))
 		})
 	}
 }
 
-// bytesPerEntry measures each cache alone, after turnovers times its size in
-// further keys, of which half are read once. Only the cache holds the keys.
-func bytesPerEntry(turnovers int) func(*trial) []float64 {
-	return func(t *trial) []float64 {
-		n := t.setup.maxCost
-		return each(t.peers, func(p cachePeer[string]) float64 {
-			var c cache[string]
-			bytes := heapOf(func() {
-				c = p.open(t.setup)
-				c.feed(c.set, stringKeys(span(0, n)))
-				c.feed(func(keys []string) int { c.set(keys); return c.get(keys[:len(keys)/2]) }, stringKeys(span(n, turnovers*n)))
-			})
-			defer runtime.KeepAlive(c)
-			defer c.close()
-			return bytes / float64(c.entries())
-		})
-	}
+// bytesWhenFilled measures each cache as it is filled, which later workloads need anyway.
+func bytesWhenFilled(t *trial) []float64 {
+	t.state = filled
+	return each(t.peers, func(p cachePeer[string]) float64 {
+		var c cache[string]
+		bytes := heapOf(func() { c = filledCache(p, t.setup) })
+		t.caches = append(t.caches, c)
+		return bytes / float64(c.entries())
+	})
+}
+
+// churn passes n new keys through a cache, and reads half of them once.
+func churn(c cache[string], n int) {
+	c.feed(func(keys []string) int { c.set(keys); return c.get(keys[:len(keys)/2]) }, stringKeys(span(absent, n)))
+}
+
+func bytesAfterChurn(p cachePeer[string], s setup) float64 {
+	var c cache[string]
+	bytes := heapOf(func() { c = filledCache(p, s); churn(c, 2*s.maxCost) })
+	defer c.close()
+	return bytes / float64(c.entries())
+}
+
+// alone is a workload for which no other cache is in the heap.
+func alone(name string, measure func(cachePeer[string], setup) float64) workload {
+	return workload{name, unopened, func(t *trial) []float64 {
+		return each(t.peers, func(p cachePeer[string]) float64 { return measure(p, t.setup) })
+	}}
 }
 
 var (
@@ -128,12 +138,12 @@ var (
 	update     = updating("update", 1, zipf, sets)
 	twoUpdate  = updating("update, 2 goroutines", 2, zipf, sets)
 	insert     = inserting("insert that evicts", flooded, 1, insertsPerRound, sets)
-	newBytes   = workload{"bytes an entry, just filled", unopened, bytesPerEntry(0)}
-	oldBytes   = workload{"bytes an entry, after churn", unopened, bytesPerEntry(2)}
+	newBytes   = workload{"bytes an entry, just filled", unopened, bytesWhenFilled}
+	oldBytes   = alone("bytes an entry, after churn", bytesAfterChurn)
 )
 
 var serviceWorkloads = []workload{
-	miss, halfAbsent, hit,
+	newBytes, miss, halfAbsent, hit,
 	reading("hit, 2 goroutines", 2, 0, zipf, gets),
 	uniformHit,
 	reading("hit by GetOrLoad", 1, 0, zipf, loads(context.Background())),
@@ -150,11 +160,17 @@ var serviceWorkloads = []workload{
 	inserting("load of one key, 2 goroutines", flooded, 2, loadsPerRound, loads(context.Background())),
 	{"load of one key, context that can be cancelled", flooded, loadsInRequest},
 	inserting("load of 100 keys a call", flooded, 1, loadsPerRound, bulkLoads),
-	{"p99.9 of Get in a flood of Sets", flooded, floodTail(func(get, _ float64) float64 { return get })},
-	{"p99.9 of Set in that flood", flooded, floodTail(func(_, set float64) float64 { return set })},
+	{"p99.9 of Get in a flood of Sets", flooded, floodTail(func(gets, _ []float64) float64 { return quantile(gets, 0.999) })},
+	{"p99.9 of Set in that flood", flooded, floodTail(func(_, sets []float64) float64 { return quantile(sets, 0.999) })},
+	{"p99.99 of Set in that flood", flooded, floodTail(func(_, sets []float64) float64 { return quantile(sets, 0.9999) })},
 	inserting("insert that evicts, and a read of it", floodedHot, 1, insertsPerRound, setsAndGets),
 	inserting("insert that evicts, and a read of it, 2 goroutines", floodedHot, 2, insertsPerRound, setsAndGets),
-	newBytes, oldBytes,
+	oldBytes,
 }
 
-var plainWorkloads = []workload{miss, halfAbsent, hit, uniformHit, update, twoUpdate, insert, newBytes}
+var plainWorkloads = []workload{newBytes, miss, halfAbsent, hit, uniformHit, update, twoUpdate, insert}
+
+var largeWorkloads = []workload{
+	newBytes, miss, hit, update, twoUpdate,
+	inserting("insert that evicts", filled, 1, insertsPerRound, sets),
+}

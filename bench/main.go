@@ -30,6 +30,8 @@ var sections = []struct {
 
 	{"service", (*suite).service},
 	{"plain", (*suite).plain},
+	{"large", (*suite).large},
+	{"upheavals", (*suite).upheavals},
 	{"cache-keys", (*suite).cacheKeys},
 	{"cache-operations", (*suite).cacheOperations},
 	{"hit-ratio", (*suite).hitRatio},

@@ -59,12 +59,19 @@ func inParallel(goroutines, ops int, work func(from, to int)) {
 	wg.Wait()
 }
 
-// tails times ops reads one by one, beside a goroutine that writes all the time.
-// It returns the 99.9th percentile of each in ns, with one reading of the clock.
+// tails returns the 99.9th percentile of each kind of latency.
 func tails(ops int, read, write func(i int)) (reads, writes float64) {
+	runtime.GC()
+	allReads, allWrites := latencies(ops, read, write)
+	return quantile(allReads, 0.999), quantile(allWrites, 0.999)
+}
+
+// latencies times ops reads one by one, beside a goroutine that writes all the
+// time. Each time is in ns, and includes one reading of the clock.
+func latencies(ops int, read, write func(i int)) (reads, writes []float64) {
 	var done atomic.Bool
 	var wg sync.WaitGroup
-	sample := func(do func(int), more func(i int) bool) float64 {
+	sample := func(do func(int), more func(i int) bool) []float64 {
 		samples := make([]float64, 0, ops)
 		for i, last := 0, time.Now(); more(i); i++ {
 			do(i)
@@ -74,10 +81,14 @@ func tails(ops int, read, write func(i int)) (reads, writes float64) {
 			}
 			last = now
 		}
-		return quantile(samples, 0.999)
+		return samples
 	}
-	runtime.GC()
-	wg.Go(func() { writes = sample(write, func(i int) bool { return i == 0 || !done.Load() }) })
+	writing := make(chan struct{})
+	wg.Go(func() {
+		close(writing)
+		writes = sample(write, func(i int) bool { return i == 0 || !done.Load() })
+	})
+	<-writing
 	reads = sample(read, func(i int) bool { return i < ops })
 	done.Store(true)
 	wg.Wait()
