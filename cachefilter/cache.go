@@ -1,56 +1,55 @@
 package cachefilter
 
 import (
-	"errors"
-	"hash/maphash"
+	"math/bits"
+	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
-	"github.com/cuckoocache/cuckoocache/internal/ablation"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
 var (
 	// ErrNotFound says that a key does not exist. A loader returns it, and
 	// GetOrLoad passes it on.
-	ErrNotFound = errors.New("cachefilter: not found")
+	ErrNotFound = load.ErrNotFound
 
 	// ErrClosed is returned after Close.
-	ErrClosed = errors.New("cachefilter: closed")
+	ErrClosed = load.ErrClosed
 )
 
 // A Cache maps keys to values within a budget. It is safe for concurrent use,
 // and must be closed.
 type Cache[K comparable, V any] struct {
-	// Readers use these without a lock.
-	seed       maphash.Seed
-	contents   atomic.Pointer[contents[K, V]] // Clear replaces it
-	lookups    *lookupCounters                // nil without Metrics
-	skipFilter bool                           // only in benchmarks
-	start      time.Time
-	guard      *guard.Guard[K] // nil without a Source
-	fed        bool            // the guard has a feed, so values need its lease
-	config     Config[K, V]
-	closed     atomic.Bool // set under mu
+	// These are fixed by New. Those that a hit needs come first.
+	store     *store.Store[K, V, load.Flight[K, V]]
+	lookups   lookupCounters
+	timers    bool // entries have Timers
+	fed       bool // the guard has a feed, so values need its lease
+	clock     clock.Clock
+	lifetimes store.Lifetimes
+	guard     *guard.Guard[K] // nil without a Source
+	config    Config[K, V]
 
-	// turn is held by whoever drives ristretto, and is taken before mu.
-	turn   sync.Mutex
-	ranker *ranker // nil until the cache is half full
-	round  round
+	policy      *policy.Policy
+	loads       *load.Runner[K, V]
+	notifier    *notifier[K, V] // nil without OnEvict
+	maintenance *clock.Alarm
+	expiry      *clock.Alarm
 
-	// mu is the writers' lock. No code of the user's runs under it.
-	mu        sync.Mutex
-	policy    policy[K, V]
-	deadlines deadlines[K, V]
-	negatives negatives[K]
-	flights   map[K]*flight[K, V]
-	loads     dispatcher[K, V]
-	callbacks *sync.WaitGroup // the calls of OnEvict that the next Wait awaits
-	counts    counts
-	janitor   janitor
+	maxCost atomic.Int64 // written under resizing
+	closed  atomic.Bool
 
-	closeOnce sync.Once
+	_            [cacheLine]byte // the rest is written more often
+	refusals     atomic.Uint64
+	staleAnswers atomic.Uint64
+	failedWrites failedWrites
+	resizing     sync.Mutex
+	closeOnce    sync.Once
 }
 
 // New returns an empty cache, or an error that names the field at fault.
@@ -60,30 +59,60 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	}
 	config.setDefaults()
 	c := &Cache[K, V]{
-		seed:       maphash.MakeSeed(),
-		skipFilter: ablation.SkipFilter,
-		start:      time.Now(),
-		config:     config,
-		flights:    make(map[K]*flight[K, V]),
-		callbacks:  new(sync.WaitGroup),
-		policy:     newPolicy[K, V](config.MaxCost),
-		janitor:    newJanitor(),
+		config:    config,
+		clock:     clock.New(),
+		timers:    config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
+		lifetimes: store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
 	}
-	c.loads.running, c.loads.drained = make(map[*load[K, V]]struct{}), make(chan struct{})
-	c.contents.Store(newContents[K, V]())
 	if config.Metrics {
 		c.lookups = newLookupCounters()
 	}
+	c.maintenance, c.expiry = clock.NewAlarm(&c.clock, c.maintain), clock.NewAlarm(&c.clock, c.expire)
+
+	storeConfig := store.Config[K, V]{
+		Clock:       &c.clock,
+		Stripes:     stripesFor(config.MaxCost),
+		Timers:      c.timers,
+		Lifetimes:   c.lifetimes,
+		MaxAbsences: config.MaxNegatives,
+		OnDeadline:  c.expireBy,
+	}
+	if config.OnEvict != nil {
+		c.notifier = &notifier[K, V]{logger: config.Logger, onEvict: func(x store.Exit[K, V]) {
+			config.OnEvict(c.store.KeyOf(x.Entry), x.Entry.Value, Cause(x.Cause))
+		}}
+		storeConfig.OnExit = c.notifier.queue
+	}
+	c.store = store.New[K, V, load.Flight[K, V]](storeConfig)
+	c.policy = policy.New(c.store, c.setMaxCost(config.MaxCost))
+	c.loads = load.NewRunner(load.Config[K, V]{
+		Clock:    &c.clock,
+		Sink:     (*sink[K, V])(c),
+		Load:     config.Load,
+		LoadMany: config.LoadMany,
+		MaxLoads: config.MaxLoads,
+		MaxBatch: config.MaxBatch,
+		Timeout:  config.LoadTimeout,
+		Logger:   config.Logger,
+	})
 	if err := c.startGuard(); err != nil {
 		return nil, err
 	}
-	go c.runJanitor()
 	return c, nil
 }
 
-func (c *Cache[K, V]) hash(key K) uint64 { return maphash.Comparable(c.seed, key) }
-
-func (c *Cache[K, V]) now() instant { return instant(time.Since(c.start)) }
+// stripesFor balances two things. More stripes mean fewer collisions and shorter
+// pauses while one grows. Fewer mean less memory, and larger batches for the
+// policy, since all outboxes share the cost by which the cache may overshoot.
+func stripesFor(maxCost int64) int {
+	const (
+		least         = 8
+		costPerStripe = 512
+	)
+	most := min(max(64, 4*runtime.GOMAXPROCS(0)), store.MaxStripes)
+	n := min(max(maxCost/costPerStripe, least), int64(most))
+	return 1 << (bits.Len64(uint64(n)) - 1)
+}
 
 // Close removes every entry, ends the running loads and stops the cache's
 // goroutines. Afterwards reads miss and writes fail. It is safe beside any
@@ -93,13 +122,16 @@ func (c *Cache[K, V]) now() instant { return instant(time.Since(c.start)) }
 // ignores the end of its context.
 func (c *Cache[K, V]) Close() {
 	c.closeOnce.Do(func() {
-		c.closeToWrites()
+		c.closed.Store(true)
+		c.loads.Close()
 		if c.guard != nil {
 			c.guard.Close()
 		}
-		c.Clear()
-		c.janitor.stop()
-		c.awaitLoaders()
-		c.awaitCallbacks()
+		c.store.Close(c.notifier.deliver)
+		c.expiry.Stop()
+		c.maintenance.Stop()
+		c.policy.Close()
+		c.loads.AwaitLoaders()
+		c.store.AwaitExits()
 	})
 }

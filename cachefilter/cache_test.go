@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -69,7 +70,7 @@ func TestKeysWithOneHashKeepTheirOwnValues(t *testing.T) {
 	c := newCache(t, Config[any, int]{MaxCost: 60})
 	type id int64
 	keysOf := func(n int) []any { return []any{int64(n), uint64(n), id(n)} }
-	if keys := keysOf(1); c.hash(keys[0]) != c.hash(keys[1]) || c.hash(keys[0]) != c.hash(keys[2]) {
+	if keys := keysOf(1); c.store.Hash(keys[0]) != c.store.Hash(keys[1]) || c.store.Hash(keys[0]) != c.store.Hash(keys[2]) {
 		t.Fatal("the keys do not collide")
 	}
 	for n := range 500 {
@@ -106,7 +107,7 @@ func TestAnyComparableKey(t *testing.T) {
 
 	nan := key{"a", math.NaN()}
 	got, err := c.GetOrLoad(t.Context(), nan)
-	if c.Set(nan, 1, 0) || got != 7 || err != nil || c.Len() != 1 || len(c.flights) != 0 {
+	if c.Set(nan, 1, 0) || got != 7 || err != nil || c.Len() != 1 || len(slices.Collect(c.store.Keys)) != 1 {
 		t.Errorf("a NaN was kept or not loaded: %v, %v", got, err)
 	}
 }

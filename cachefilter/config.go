@@ -17,30 +17,43 @@ type Config[K comparable, V any] struct {
 	// default costs, that is their number. Above 2^60 it acts as 2^60.
 	MaxCost int64
 
-	// Cost gives the cost of a loaded value, and of one that Set is given with
-	// cost 0. The default is 1, and a result of 0 counts as 1.
+	// Cost gives the cost of a loaded or computed value, and of one that Set is
+	// given with cost 0. The default is 1, and a result of 0 counts as 1.
 	Cost func(K, V) int64
 
-	// TTL is the lifetime of loaded values and those given to Set. The default
-	// is no limit.
+	// TTL is the lifetime of a value that is loaded, computed or given to Set.
+	// The default is no limit.
 	TTL time.Duration
+
+	// TTLFunc gives each such value a lifetime of its own, also at a refresh.
+	// With 0 or less the value is not stored, and the key's old one is removed.
+	// TTL, if set, is the most that it can give.
+	TTLFunc func(K, V) time.Duration
+
+	// IdleTTL also ends a value that has not been read or written for this
+	// long, whichever comes first. It may do so up to 1 ms early. The default
+	// is no limit.
+	IdleTTL time.Duration
 
 	// OnEvict is called once for each stored value that leaves, for any cause.
 	// It runs with no lock of the cache held, on a background goroutine or on
 	// one that is writing to the cache, and calls may overlap. It may use any
-	// method but Wait and Close.
+	// method but Wait and Close. If it falls behind, writers are slowed. If it
+	// panics, that is logged.
 	OnEvict func(K, V, Cause)
 
 	// Metrics counts hits, misses, shortcuts and false positives.
 	Metrics bool
 
 	// Logger, if set, is told of failures that no caller sees. Without it,
-	// only a loader's panic is logged, to slog.Default.
+	// only panics and a Source's failures are logged, to slog.Default.
 	Logger *slog.Logger
 
 	// Load fetches one value, or returns an error that matches ErrNotFound.
 	// LoadMany fetches several; a key that it leaves out does not exist.
-	// Either one serves both GetOrLoad and GetOrLoadMany.
+	// With an error, the values that it does return are used. Either one serves
+	// both GetOrLoad and GetOrLoadMany. A loader that asks the cache for other
+	// keys must pass on its context.
 	Load     func(context.Context, K) (V, error)
 	LoadMany func(context.Context, []K) (map[K]V, error)
 
@@ -52,15 +65,28 @@ type Config[K comparable, V any] struct {
 
 	// RefreshAfter is the age from which a read reloads a value in the
 	// background, while the old one is served. A failed reload is tried again
-	// after the same time. The new value keeps the old one's TTL, counted
-	// afresh, and without Cost its cost too. The default is never.
+	// after the same time. Without TTLFunc the new value keeps the old one's TTL,
+	// counted afresh, and without Cost its cost. The default is never.
 	RefreshAfter time.Duration
 
-	// LoadTimeout bounds one call of a loader. The default is 30 s.
+	// StaleIfError lets a load that fails or times out be answered with the
+	// value that expired, or that a silent feed stopped covering, less than this
+	// long ago. Until then the value counts against MaxCost. One that was
+	// deleted or replaced is never served, and Get serves none. The default is 0.
+	StaleIfError time.Duration
+
+	// LoadTimeout bounds one call of a loader, and also its wait for a place
+	// among MaxLoads. The default is 30 s.
 	LoadTimeout time.Duration
 
 	// MaxLoads bounds the loader calls that run at once. The default is 1,024.
 	MaxLoads int
+
+	// MaxBatch lets the misses of different callers share calls of LoadMany, and
+	// limits each call to this many keys. A miss waits up to 1 ms for others, and
+	// not at all if it is alone. The call has the context values of one of the
+	// callers, so the default is to share none.
+	MaxBatch int
 
 	// Source tells which keys exist, so that the others are not loaded.
 	// Without it every miss is loaded.
@@ -69,6 +95,11 @@ type Config[K comparable, V any] struct {
 	// MaxLag is how long a change by another writer to the Source's store may
 	// go unseen. The default is 2 s.
 	MaxLag time.Duration
+
+	// EventualAbsent lets a cache with a feed say "not found" at once, although
+	// the row may have been inserted up to MaxLag ago. By default it first makes
+	// sure, which takes a round trip that all callers share.
+	EventualAbsent bool
 
 	// Audit is the share, from 0 to 1, of the keys that the Source rules out
 	// to load anyway. A key that turns out to exist is returned. If no recent
@@ -101,9 +132,14 @@ func (c *Config[K, V]) validate() error {
 		return errors.New("cachefilter: Audit needs a Source")
 	case c.RefreshAfter > 0 && !c.hasLoader():
 		return errors.New("cachefilter: RefreshAfter needs Load or LoadMany")
+	case c.MaxBatch > 0 && c.LoadMany == nil:
+		return errors.New("cachefilter: MaxBatch needs LoadMany")
 	}
 	return cmp.Or(
 		notNegative("TTL", c.TTL),
+		notNegative("IdleTTL", c.IdleTTL),
+		notNegative("StaleIfError", c.StaleIfError),
+		notNegative("MaxBatch", c.MaxBatch),
 		notNegative("NegativeTTL", c.NegativeTTL),
 		notNegative("MaxNegatives", c.MaxNegatives),
 		notNegative("RefreshAfter", c.RefreshAfter),

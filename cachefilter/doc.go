@@ -1,7 +1,11 @@
-// Package cachefilter provides an in-memory cache on ristretto, with a cuckoo
-// filter in front that ends nearly every miss by itself. It can load
-// missing values, remember absent keys, and keep lookups of keys that do not
-// exist away from a database.
+// Package cachefilter puts a cuckoo filter in front of a cache, so that nearly
+// every miss ends in the filter. There are two ways in:
+//
+//   - [NewRistretto] adds the filter to a ristretto cache that you already have,
+//     and changes nothing else.
+//   - [New] is a whole cache. It loads missing values, updates them atomically,
+//     remembers absent keys, and keeps lookups of keys that do not exist away
+//     from a database. The rest of this page is about it.
 //
 // # Guarantees
 //
@@ -12,30 +16,21 @@
 //     was full. Writers are slowed instead.
 //  3. The filter never denies a cached key, and holds one entry for each.
 //  4. After Wait, the total cost is at most MaxCost. Before it, the cost can be
-//     higher by MaxCost/32, plus one entry for each Set or load in progress.
+//     higher by MaxCost/32, plus one entry for each write or load in progress.
 //  5. OnEvict runs exactly once for each stored value that leaves, with no lock
 //     held. Wait and Close return after its earlier calls have finished.
 //  6. Close is safe beside any other call, and leaves no goroutine.
+//  7. A write during a load wins, and errors are never cached.
 //
 // # Design
 //
-//	Get:  hash --> filter --no--> miss
-//	                 | maybe
-//	                 v
-//	               index --> entry: compare the key, mark it used
+// This package has the API, the rules on how old a value may be, and the
+// delivery of callbacks. Three internal ones do the rest, each with its own locks:
 //
-//	Set:  filter and index --> window --offer--> ristretto --evicts or refuses--+
-//	             ^               ^                                              |
-//	             |               +------------- if it was in use ---------------+
-//	             +----------------------- else delete --------------------------+
+//	store   stripes: filter, index, deadlines, absences, claims of loads
+//	policy  IDs and costs in, victims out; it drives ristretto
+//	load    loader calls: sharing, batching, queueing, timeouts, panics
 //
-// Reads take no lock and never enter ristretto. Writes take one short lock,
-// under which the filter, the index and the cost change together.
-//
-// ristretto holds no keys or values, only an id and a cost for each entry, and
-// decides by frequency which entries stay. In front of it is a window that
-// keeps new entries by recency and adapts its size to the workload.
-//
-// A load belongs to its key only until the key is next written. A write takes
-// that claim away, so the result of an older load is never stored over it.
+// A read takes no lock. A write takes those of its key's stripe and filter
+// segment, and every few dozen new entries one writer evicts for all of them.
 package cachefilter

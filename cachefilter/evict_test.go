@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 )
 
 func TestCacheHoldsExactlyItsBudget(t *testing.T) {
@@ -80,7 +82,7 @@ func TestCostsOfAnySize(t *testing.T) {
 		t.Errorf("RemainingCost = %d, want 92", left)
 	}
 	c.UpdateMaxCost(math.MaxInt64)
-	setRange(c, 0, 100, maxBudget)
+	setRange(c, 0, 100, policy.MaxCost)
 	wantAtRest(t, c)
 }
 
@@ -99,8 +101,8 @@ func TestBudgetInBytesStartsSmallAndFollowsItsEntries(t *testing.T) {
 	}
 	setRange(c, 20_000, 40_000, 1<<20)
 	wantAtRest(t, c)
-	if c.Len() != 8192 || c.ranker.entries < 8192/maxRankerOverload {
-		t.Errorf("%d entries, and ristretto is sized for %d", c.Len(), c.ranker.entries)
+	if c.Len() != 8192 {
+		t.Errorf("%d entries", c.Len())
 	}
 }
 
@@ -121,6 +123,7 @@ func TestOnEvictGetsTheRealKeyAndCause(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		c.Set("c", "4", 2)
 		c.UpdateMaxCost(1)
+		c.Wait()
 		c.Set("d", "5", 0)
 		c.Clear()
 		c.Set("e", "6", 0)

@@ -43,11 +43,7 @@ func wantAtRest[K comparable, V any](tb testing.TB, c *Cache[K, V]) {
 	if left := c.RemainingCost(); left < 0 {
 		tb.Errorf("%d over budget after Wait", -left)
 	}
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err := c.verify(); err != nil {
+	if err := c.store.Verify(); err != nil {
 		tb.Error(err)
 	}
 }

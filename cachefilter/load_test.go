@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 )
 
 // A desk is a loader whose calls wait until the test answers them.
@@ -82,6 +84,13 @@ func (d *desk) next(keys ...string) *call {
 	}
 }
 
+// nextRefresh waits out the time in which refreshes gather.
+func (d *desk) nextRefresh(keys ...string) *call {
+	d.t.Helper()
+	time.Sleep(10 * time.Millisecond)
+	return d.next(keys...)
+}
+
 func (d *desk) wantNoCall() {
 	d.t.Helper()
 	if synctest.Wait(); len(d.calls) > 0 {
@@ -100,8 +109,8 @@ func (c *call) give(values map[string]int) {
 func (c *call) answer(value int) { c.give(map[string]int{c.keys[0]: value}) }
 func (c *call) fail(err error)   { c.end(func() (map[string]int, error) { return nil, err }) }
 
-// A caller is a GetOrLoad or GetOrLoadMany on its own goroutine.
-type caller struct {
+// A client is a GetOrLoad or GetOrLoadMany on its own goroutine.
+type client struct {
 	t        *testing.T
 	cancel   context.CancelFunc
 	done     atomic.Bool
@@ -112,9 +121,9 @@ type caller struct {
 
 type callerKey struct{}
 
-func (d *desk) start(get func(context.Context) (map[string]int, error)) *caller {
+func (d *desk) start(get func(context.Context) (map[string]int, error)) *client {
 	ctx, cancel := context.WithCancel(context.WithValue(d.t.Context(), callerKey{}, "value"))
-	c := &caller{t: d.t, cancel: cancel}
+	c := &client{t: d.t, cancel: cancel}
 	go func() {
 		defer func() { c.panicked = recover(); c.done.Store(true) }()
 		c.values, c.err = get(ctx)
@@ -123,18 +132,18 @@ func (d *desk) start(get func(context.Context) (map[string]int, error)) *caller 
 	return c
 }
 
-func (d *desk) get(key string) *caller {
+func (d *desk) get(key string) *client {
 	return d.start(func(ctx context.Context) (map[string]int, error) {
 		value, err := d.cache.GetOrLoad(ctx, key)
 		return map[string]int{"": value}, err
 	})
 }
 
-func (d *desk) getMany(keys ...string) *caller {
+func (d *desk) getMany(keys ...string) *client {
 	return d.start(func(ctx context.Context) (map[string]int, error) { return d.cache.GetOrLoadMany(ctx, keys) })
 }
 
-func (c *caller) wantAll(values map[string]int, err error) {
+func (c *client) wantAll(values map[string]int, err error) {
 	c.t.Helper()
 	if synctest.Wait(); !c.done.Load() {
 		c.t.Fatal("the caller is still waiting")
@@ -144,7 +153,7 @@ func (c *caller) wantAll(values map[string]int, err error) {
 	}
 }
 
-func (c *caller) want(value int, err error) {
+func (c *client) want(value int, err error) {
 	c.t.Helper()
 	c.wantAll(map[string]int{"": value}, err)
 }
@@ -153,7 +162,7 @@ var errDown = errors.New("the database is down")
 
 func TestCallersShareOneLoad(t *testing.T) {
 	withDesk(t, Config[string, int]{}, func(t *testing.T, d *desk) {
-		var callers []*caller
+		var callers []*client
 		for range 1000 {
 			callers = append(callers, d.get("k"))
 		}
@@ -220,7 +229,7 @@ func TestLoaderPanicReleasesTheWaiters(t *testing.T) {
 		}
 		third := d.get("k")
 		d.next("k").end(func() (map[string]int, error) { runtime.Goexit(); return nil, nil })
-		third.want(0, errLoaderExited)
+		third.want(0, load.ErrLoaderExited)
 		fourth := d.get("k")
 		d.next("k").answer(1)
 		fourth.want(1, nil)
@@ -383,15 +392,17 @@ func TestRefreshServesTheOldValueMeanwhile(t *testing.T) {
 		}
 		d.cache.Set("k", 1, 0)
 		readTwice(1)
+		time.Sleep(time.Second)
 		d.wantNoCall()
 
 		time.Sleep(time.Minute)
 		readTwice(1)
-		slow := d.next("k")
+		slow := d.nextRefresh("k")
 		time.Sleep(2 * time.Minute)
 		readTwice(1)
 		slow.fail(errDown)
 		readTwice(1)
+		time.Sleep(time.Second)
 		d.wantNoCall()
 		if !strings.Contains(d.log.String(), errDown.Error()) {
 			t.Errorf("the failure is not in the log: %q", d.log.String())
@@ -399,20 +410,20 @@ func TestRefreshServesTheOldValueMeanwhile(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		readTwice(1)
-		d.next("k").answer(2)
+		d.nextRefresh("k").answer(2)
 		if left, _ := d.cache.GetTTL("k"); left != time.Hour {
 			t.Errorf("the new value has %v left", left)
 		}
 
 		time.Sleep(time.Minute)
 		readTwice(2)
-		overtaken := d.next("k")
+		overtaken := d.nextRefresh("k")
 		d.cache.Set("k", 3, 0)
 		overtaken.answer(0)
 
 		time.Sleep(time.Minute)
 		readTwice(3)
-		d.next("k").give(nil)
+		d.nextRefresh("k").give(nil)
 		wantMiss(t, d.cache, "k")
 	})
 }
@@ -455,7 +466,7 @@ func TestRefreshKeepsAnEntrysOwnTTLAndCost(t *testing.T) {
 		d.cache.SetWithTTL("k", 1, 50, time.Hour)
 		time.Sleep(time.Minute)
 		wantValue(t, d.cache, "k", 1)
-		d.next("k").answer(2)
+		d.nextRefresh("k").answer(2)
 		wantValue(t, d.cache, "k", 2)
 		if left, _ := d.cache.GetTTL("k"); left != time.Hour || d.cache.Stats().Cost != 50 {
 			t.Errorf("%v left; %+v", left, d.cache.Stats())

@@ -2,111 +2,77 @@ package cachefilter
 
 import (
 	"context"
-	"iter"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
 // Get returns the value for key, if it is cached. It takes no lock and does not
 // allocate, unless it starts a refresh.
 func (c *Cache[K, V]) Get(key K) (V, bool) {
-	value, err := c.read(nil, key, nil) //nolint:staticcheck // only a load needs a context
-	return value, err == nil
+	if e := c.read(c.store.Hash(key), key, nil); e != nil {
+		return e.Value, true
+	}
+	var zero V
+	return zero, false
 }
 
-// read is the body of both Get and GetOrLoad, which inline into their callers.
-// So a hit is one call either way. The key to load is a separate argument, so
-// that Get's does not escape and Get(string(b)) need not allocate.
-func (c *Cache[K, V]) read(ctx context.Context, key K, orLoad *K) (value V, err error) {
-	hash, t := c.hash(key), c.contents.Load()
-	outcome := shortcut
-	if c.skipFilter || t.filter.Load().ContainsHash(hash) {
-		outcome = falsePositive
-		e := t.index.find(hash, key)
-		if e != nil && e.timer != nil {
-			e, outcome = c.readTimed(e), outdated
-		}
-		if e != nil {
-			e.touch()
-			c.lookups.count(hit)
-			return e.value, nil
-		}
-	}
-	c.lookups.count(outcome)
-	if orLoad != nil {
-		return c.loadOne(ctx, *orLoad)
-	}
-	return value, ErrNotFound
+// A caller is what a read brings for a load or refresh that it may start.
+type caller[V any] struct {
+	ctx  context.Context
+	load func(context.Context) (V, error) // nil for the configured loaders
 }
 
-func (c *Cache[K, V]) readTimed(e *entry[K, V]) *entry[K, V] {
-	e, now := c.vet(e)
-	if e != nil && now >= instant(e.timer.refreshAt.Load()) {
-		c.refresh(e)
+// read returns the entry to serve, or nil, and counts the lookup.
+func (c *Cache[K, V]) read(hash uint64, key K, by *caller[V]) *store.Entry[K, V] {
+	if !c.store.MayContain(hash) {
+		c.lookups.count(shortcut)
+		return nil
 	}
+	asOf := c.currentAsOf()
+	e := c.store.Lookup(hash, key)
+	if e == nil {
+		c.lookups.count(falsePositive)
+		return nil
+	}
+	if c.timers || e.Expires != clock.Never {
+		now := c.clock.Now()
+		if now >= e.Expires || c.timers && !c.useTimed(e, now, asOf, by) {
+			c.lookups.count(outdated)
+			return nil
+		}
+	}
+	e.Touch()
+	c.lookups.count(hit)
 	return e
 }
 
-// vet returns the entry that may be served in place of e, which has a timer,
-// or nil.
-func (c *Cache[K, V]) vet(e *entry[K, V]) (*entry[K, V], instant) {
-	now, asOf := c.now(), never
-	if c.fed {
-		// The lease speaks only for what is still cached after it was read.
-		asOf = c.currentAsOf()
-		e = c.contents.Load().index.find(e.hash, e.key)
+// useTimed reports whether an entry with Timers may be served, and if so
+// records the use.
+func (c *Cache[K, V]) useTimed(e *store.Entry[K, V], now, asOf clock.Instant, by *caller[V]) bool {
+	if now >= c.endOf(e, asOf) {
+		return false
 	}
-	if e == nil || !c.fresh(e.timer, now, asOf) {
-		return nil, now
+	c.markUsed(e, now)
+	if now >= clock.Instant(e.Timers().RefreshAt.Load()) {
+		c.refresh(e, now, by)
 	}
-	return e, now
-}
-
-func (c *Cache[K, V]) fresh(t *timer, now, asOf instant) bool {
-	return now < t.expires && now-max(t.born, asOf) < instant(c.config.MaxLag)
-}
-
-// peek is a read that does not count.
-func (c *Cache[K, V]) peek(hash uint64, key K) (e *entry[K, V], now instant) {
-	if e = c.contents.Load().index.find(hash, key); e == nil || e.timer == nil {
-		return e, 0
-	}
-	return c.vet(e)
+	return true
 }
 
 // GetTTL returns the time left to key's value, or 0 if it does not expire, and
-// whether the key is cached.
+// whether the key is cached. It does not count as a read for IdleTTL.
 func (c *Cache[K, V]) GetTTL(key K) (time.Duration, bool) {
-	e, now := c.peek(c.hash(key), key)
-	if e == nil || !e.expiring() {
-		return 0, e != nil
+	e, now := c.peek(c.store.Hash(key), key)
+	if e == nil {
+		return 0, false
 	}
-	return time.Duration(e.timer.expires - now), true
+	if end := e.End(c.lifetimes); end != clock.Never {
+		return end.Sub(now), true
+	}
+	return 0, true
 }
 
 // MayContain returns the filter's answer alone. A false is certain.
-func (c *Cache[K, V]) MayContain(key K) bool {
-	return c.contents.Load().filter.Load().ContainsHash(c.hash(key))
-}
-
-// Len returns the number of entries. An expired one is counted until it is
-// reclaimed, a tenth of a second later.
-func (c *Cache[K, V]) Len() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.contents.Load().len
-}
-
-// All yields the entries in no order, without counting as a use of them. It
-// holds no lock, so the loop may call the cache. A key that is cached
-// throughout is yielded once, and each value is current when it is yielded.
-func (c *Cache[K, V]) All() iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		for shard := range indexShards {
-			for seen := range c.contents.Load().index.entriesOf(shard) {
-				if e, _ := c.peek(seen.hash, seen.key); e != nil && !yield(e.key, e.value) {
-					return
-				}
-			}
-		}
-	}
-}
+func (c *Cache[K, V]) MayContain(key K) bool { return c.store.MayContain(c.store.Hash(key)) }

@@ -4,76 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
+// startGuard keeps OnEvict off the feed's goroutine, where a slow one would end
+// the lease and one that calls Sync would wait for itself.
 func (c *Cache[K, V]) startGuard() error {
 	if c.config.Source == nil {
 		return nil
 	}
 	g, err := guard.New(guard.Config[K]{
-		Source:   c.config.Source,
-		MaxLag:   c.config.MaxLag,
-		Logger:   c.config.Logger,
-		OnChange: c.rowsChanged,
-		OnReset: func() {
-			gone := new(exits[K, V])
-			c.clear(gone)
-			c.notifyAside(gone)
+		Source: c.config.Source,
+		MaxLag: c.config.MaxLag,
+		Logger: c.config.Logger,
+		OnChange: func(keys []K) {
+			for _, key := range keys {
+				hash := c.store.Hash(key)
+				r := c.store.Delete(hash, key, store.Deleted)
+				c.finishAside(hash, &r)
+			}
 		},
+		OnReset: func() { c.clear(c.notifier.queue) },
 	})
 	if err != nil {
 		return fmt.Errorf("cachefilter: %w", err)
 	}
 	c.guard, c.fed = g, g.HasFeed()
 	return nil
-}
-
-func (c *Cache[K, V]) rowsChanged(keys []K) {
-	gone := new(exits[K, V])
-	for batch := range slices.Chunk(keys, roundSize) {
-		c.mu.Lock()
-		for _, key := range batch {
-			c.invalidate(c.hash(key), key, gone)
-		}
-		c.mu.Unlock()
-	}
-	c.notifyAside(gone)
-}
-
-// notifyAside keeps OnEvict off the feed's goroutine, where a slow one would
-// end the lease and one that calls Sync would wait for itself.
-func (c *Cache[K, V]) notifyAside(gone *exits[K, V]) {
-	if gone.owed != nil {
-		go c.notify(gone)
-	}
-}
-
-// currentAsOf returns the instant up to which the cache has heard of every
-// change to the store. With no other writers, that is for ever.
-func (c *Cache[K, V]) currentAsOf() instant {
-	if !c.fed {
-		return never
-	}
-	return instant(c.guard.CurrentAsOf().Sub(c.start))
-}
-
-// screen decides what to do about a key that missed: answer that it is absent,
-// or load it, perhaps as an audit of the guard.
-func (c *Cache[K, V]) screen(key K) (absent, audit bool) {
-	if c.guard != nil {
-		audit = c.config.Audit > 0 && rand.Float64() < c.config.Audit
-		if !audit && c.guard.Absent(key) {
-			return true, false
-		}
-	}
-	if absent = c.knownMissing(c.hash(key), key); absent {
-		c.lookups.count(negativeHit)
-	}
-	return absent, audit
 }
 
 // Ready waits until keys that the Source rules out are answered without a load.
@@ -104,15 +63,40 @@ func (c *Cache[K, V]) askGuard(ctx context.Context, wait func(*guard.Guard[K], c
 // change must be committed when write returns. The key is admitted before the
 // change and invalidated after it, even if it fails or panics, so a read after
 // Write sees the store as it then is. After Close, write is not called.
+//
+// A write that fails may still commit. Without a feed to tell of that, what is
+// loaded in the following minute ends with that minute.
 func (c *Cache[K, V]) Write(ctx context.Context, key K, write func(context.Context) error) error {
 	if c.closed.Load() {
 		return ErrClosed
 	}
-	defer c.Del(key)
+	failed := true // unless it returns
+	defer func() {
+		if failed && (c.guard == nil || !c.guard.HasFeed()) {
+			c.failedWrites.add(c.store.Hash(key), c.clock.Now(), c.config.LoadTimeout)
+		}
+		c.Del(key)
+	}()
+	var err error
 	if c.guard == nil {
-		return write(ctx)
+		err = write(ctx)
+	} else {
+		err = ownError(c.guard.Write(ctx, key, write))
 	}
-	return ownError(c.guard.Write(ctx, key, write))
+	failed = err != nil
+	return err
+}
+
+// Changed says that a change to the rows with these keys has been committed. A
+// read after it sees the store as it then is. It is for keys that are known only
+// afterwards, such as generated ids, and for transactions of many rows.
+func (c *Cache[K, V]) Changed(keys ...K) {
+	if c.guard != nil {
+		c.guard.Changed(keys...)
+	}
+	for _, key := range keys {
+		c.Del(key)
+	}
 }
 
 // ownError puts the cache's ErrClosed for the guard's.

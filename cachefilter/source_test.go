@@ -39,7 +39,7 @@ func wantLoaded(t *testing.T, c *Cache[string, int], key string, want int, wantE
 func TestRuledOutKeysCostNoLoadOrAllocation(t *testing.T) {
 	var s stringStore
 	for _, source := range []guard.Source[string]{&s, guard.SoleWriter(s.Keys)} {
-		c := guarded(t, &s, Config[string, int]{Source: source, MaxLag: time.Hour})
+		c := guarded(t, &s, Config[string, int]{Source: source, MaxLag: time.Hour, EventualAbsent: true})
 		c.Set("only cached", 1, 0)
 		wantLoaded(t, c, "only cached", 1, nil)
 

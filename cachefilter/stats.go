@@ -3,8 +3,6 @@ package cachefilter
 import (
 	"time"
 
-	"github.com/puzpuzpuz/xsync/v3"
-
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
@@ -25,9 +23,16 @@ type Stats struct {
 	Deletions    uint64
 	Clearances   uint64
 
+	CostAdded   uint64 // of all the values stored
+	CostEvicted uint64 // of those that left as Evicted
+	Refusals    uint64 // values that were not stored, for the causes that Set lists
+
 	Loads        uint64        // calls of a loader, refreshes included
 	LoadFailures uint64        // those that failed; ErrNotFound is no failure
 	LoadTime     time.Duration // total
+	Refreshes    uint64        // keys reloaded in the background, or tried
+	StaleAnswers uint64        // values served under StaleIfError
+	QueuedLoads  int           // calls that wait now for a place among MaxLoads
 
 	Entries   int
 	Negatives int // remembered absences
@@ -38,70 +43,38 @@ type Stats struct {
 	Guard  guard.Stats     // of the Source's keys
 }
 
-// An outcome is how a lookup ended.
-type outcome uint8
-
-const (
-	hit outcome = iota
-	shortcut
-	falsePositive
-	outdated    // an entry was there, but too old to serve
-	negativeHit // counted as well as the miss before it
-	outcomes
-)
-
-// lookupCounters are striped, so that readers on different cores do not contend.
-type lookupCounters [outcomes]*xsync.Counter
-
-func newLookupCounters() *lookupCounters {
-	counters := new(lookupCounters)
-	for i := range counters {
-		counters[i] = xsync.NewCounter()
-	}
-	return counters
-}
-
-// count does nothing on nil.
-func (l *lookupCounters) count(o outcome) {
-	if l != nil {
-		l[o].Add(1)
-	}
-}
-
-func (l *lookupCounters) total(o outcome) uint64 { return uint64(l[o].Value()) }
-
-// counts is guarded by Cache.mu.
-type counts struct {
-	exits               [causes]uint64
-	loads, loadFailures uint64
-	loadTime            time.Duration
-}
-
-// Stats returns the cache's counters and state.
+// Stats returns the cache's counters and state. Beside other calls, they belong
+// to no single instant.
 func (c *Cache[K, V]) Stats() Stats {
-	c.mu.Lock()
-	t := c.contents.Load()
+	t, loads, lookups := c.totals(), c.loads.Stats(), c.lookups.totals()
 	s := Stats{
-		Evictions:    c.counts.exits[Evicted],
-		Expirations:  c.counts.exits[Expired],
-		Replacements: c.counts.exits[Replaced],
-		Deletions:    c.counts.exits[Deleted],
-		Clearances:   c.counts.exits[Cleared],
-		Loads:        c.counts.loads,
-		LoadFailures: c.counts.loadFailures,
-		LoadTime:     c.counts.loadTime,
-		Entries:      t.len,
-		Negatives:    c.negatives.order.len,
-		Cost:         c.policy.cost(),
-		MaxCost:      c.policy.maxCost,
-		Filter:       t.filter.Load().Stats(),
-	}
-	c.mu.Unlock()
+		Hits:           lookups[hit],
+		Misses:         lookups[shortcut] + lookups[falsePositive] + lookups[outdated],
+		Shortcuts:      lookups[shortcut],
+		FalsePositives: lookups[falsePositive],
+		NegativeHits:   lookups[negativeHit],
 
-	if n := c.lookups; n != nil {
-		s.Hits, s.NegativeHits = n.total(hit), n.total(negativeHit)
-		s.Shortcuts, s.FalsePositives = n.total(shortcut), n.total(falsePositive)
-		s.Misses = s.Shortcuts + s.FalsePositives + n.total(outdated)
+		Evictions:    t.Left[Evicted],
+		Expirations:  t.Left[Expired],
+		Replacements: t.Left[Replaced],
+		Deletions:    t.Left[Deleted],
+		Clearances:   t.Left[Cleared],
+		CostAdded:    t.CostAdded,
+		CostEvicted:  t.CostEvicted,
+		Refusals:     c.refusals.Load(),
+
+		Loads:        loads.Loads,
+		LoadFailures: loads.Failures,
+		LoadTime:     loads.Time,
+		Refreshes:    loads.Refreshes,
+		StaleAnswers: c.staleAnswers.Load(),
+		QueuedLoads:  loads.Queued,
+
+		Entries:   t.Entries,
+		Negatives: t.Absences,
+		Cost:      t.Cost,
+		MaxCost:   c.MaxCost(),
+		Filter:    c.store.FilterStats(),
 	}
 	if c.guard != nil {
 		s.Guard = c.guard.Stats()

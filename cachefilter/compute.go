@@ -1,0 +1,89 @@
+package cachefilter
+
+import (
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
+)
+
+// An Op tells [Cache.Compute] what to do with a key.
+type Op uint8
+
+// The operations.
+const (
+	Keep   Op = iota // leave the key as it is
+	Store            // store the value
+	Remove           // as Del does
+)
+
+// Compute changes key's value atomically, and returns what is cached afterwards.
+// f is given the value, if there is one, and runs exactly once, unless the cache
+// is closed. If it panics, nothing changes.
+//
+// The Computes of one key run one after another. f holds up nothing else, and
+// may call any method but Compute. Another write of the key that comes while f
+// runs does not wait: it counts as coming just after, and so it wins. A load
+// under way is not stored over the result.
+//
+// Store keeps an existing value's deadline, so that a rate window ends, unless
+// TTLFunc is set. It keeps its cost, unless Cost is set. A value is refused as
+// by [Cache.Set].
+func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V, cached bool) {
+	if c.closed.Load() {
+		return value, false
+	}
+	hash, asOf, op := c.store.Hash(key), c.currentAsOf(), Keep
+	r := c.store.Compute(hash, key, func(old *store.Entry[K, V]) store.Action[K, V] {
+		now := store.Unread
+		if c.timers || c.config.TTL > 0 || c.config.TTLFunc != nil || old != nil && old.Expires != clock.Never {
+			now = c.clock.Now()
+		}
+		if cached = old != nil && now < c.endOf(old, asOf); cached {
+			value = old.Value
+			old.Touch()
+			c.markUsed(old, now)
+		} else {
+			old = nil
+		}
+		var next V
+		switch next, op = f(value, cached); op {
+		case Store:
+			value = next
+			return store.Action[K, V]{Write: true, Entry: c.successor(hash, key, next, old, now), Cause: store.Replaced, Now: now}
+		case Remove:
+			return store.Action[K, V]{Write: true, Cause: store.Deleted}
+		}
+		return store.Action[K, V]{}
+	})
+	c.finishWrite(hash, &r)
+	if op == Remove || op == Store && !r.Stored {
+		return *new(V), false
+	}
+	return value, cached || r.Stored
+}
+
+// successor returns the entry for a value that was computed from old, or from
+// nothing if that is nil. It returns nil if the value is refused.
+func (c *Cache[K, V]) successor(hash uint64, key K, value V, old *store.Entry[K, V], now clock.Instant) *store.Entry[K, V] {
+	e := c.newEntry(hash, key, value, c.costAfter(old), c.ttlOf(key, value, c.config.TTL), now)
+	if e == nil || old == nil {
+		return e
+	}
+	if c.config.TTLFunc == nil {
+		e.Expires = old.Expires
+	}
+	if c.timers {
+		// The value is no fresher than the one that it was made from.
+		t, was := e.Timers(), old.Timers()
+		t.Born, t.TTL = was.Born, was.TTL
+		t.RefreshAt.Store(was.RefreshAt.Load())
+	}
+	return e
+}
+
+// costAfter returns the cost for a value that follows old, as Set takes it.
+func (c *Cache[K, V]) costAfter(old *store.Entry[K, V]) int64 {
+	if old == nil || c.config.Cost != nil {
+		return 0
+	}
+	return old.Cost()
+}

@@ -1,0 +1,117 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// nesting is what a call needs once loaders ask the cache for other keys. The
+// runner's lock guards it.
+type nesting[K comparable, V any] struct {
+	// The calls that share one slot form a chain, and only the last is not waiting.
+	lender, borrower *call[K, V]
+	wantSlot         []*call[K, V] // its children that were queued, oldest first
+
+	waitsFor map[*call[K, V]]int // the edges of the wait-for graph, and their counts
+}
+
+func (c *call[K, V]) nested() *nesting[K, V] {
+	if c.nesting == nil {
+		c.nesting = new(nesting[K, V])
+	}
+	return c.nesting
+}
+
+// borrowSlot takes the parent's slot. If another child has it, c is next in line.
+func (c *call[K, V]) borrowSlot() bool {
+	if c.parent == nil || c.parent.state == decided {
+		return false
+	}
+	parent := c.parent.nested()
+	if parent.borrower != nil {
+		parent.wantSlot = append(parent.wantSlot, c)
+		return false
+	}
+	parent.borrower, c.nested().lender = c, c.parent
+	return true
+}
+
+// returnSlot takes c out of its slot's chain. It returns the sibling that now has
+// the slot, if any, and whether nobody has it.
+func (c *call[K, V]) returnSlot() (next *call[K, V], free bool) {
+	n := c.nesting
+	if n == nil {
+		return nil, true
+	}
+	lender, borrower := n.lender, n.borrower
+	n.lender, n.borrower, n.wantSlot = nil, nil, nil
+	if borrower != nil {
+		borrower.nesting.lender = lender
+	}
+	if lender == nil {
+		return nil, borrower == nil
+	}
+	l := lender.nesting
+	for l.borrower = borrower; l.borrower == nil && len(l.wantSlot) > 0; l.wantSlot = l.wantSlot[1:] {
+		if sibling := l.wantSlot[0]; sibling.state == queued {
+			next, l.borrower, sibling.nested().lender = sibling, sibling, lender
+		}
+	}
+	return next, false
+}
+
+// waitFor records that the request's parent waits for key in call c, unless that
+// would close a cycle.
+func (q *Request[K, V]) waitFor(c *call[K, V], key K) error {
+	path := c.pathTo(q.parent, make(map[*call[K, V]]bool))
+	if path == nil {
+		q.addEdge(c)
+		return nil
+	}
+	keys := []string{fmt.Sprint(key)}
+	for _, step := range slices.Backward(path[:len(path)-1]) {
+		keys = append(keys, fmt.Sprint(step.flights[0].Key))
+	}
+	return fmt.Errorf("cachefilter: loaders wait for each other in a cycle: %s -> %v", strings.Join(keys, " -> "), key)
+}
+
+// pathTo returns the calls by which c waits for target, from target back to c, or nil.
+func (c *call[K, V]) pathTo(target *call[K, V], seen map[*call[K, V]]bool) []*call[K, V] {
+	switch {
+	case c.state == decided || seen[c]:
+		return nil
+	case c == target:
+		return []*call[K, V]{c}
+	case c.nesting == nil:
+		return nil
+	}
+	seen[c] = true
+	for next := range c.nesting.waitsFor {
+		if path := next.pathTo(target, seen); path != nil {
+			return append(path, c)
+		}
+	}
+	return nil
+}
+
+func (q *Request[K, V]) addEdge(to *call[K, V]) {
+	parent := q.parent.nested()
+	if parent.waitsFor == nil {
+		parent.waitsFor = make(map[*call[K, V]]int)
+	}
+	parent.waitsFor[to]++
+	q.waitedFor = append(q.waitedFor, to)
+}
+
+// stopWaiting removes the request's edges. It takes the runner's lock.
+func (q *Request[K, V]) stopWaiting() {
+	q.runner.mu.Lock()
+	defer q.runner.mu.Unlock()
+	for _, c := range q.waitedFor {
+		edges := q.parent.nesting.waitsFor
+		if edges[c]--; edges[c] == 0 {
+			delete(edges, c)
+		}
+	}
+}

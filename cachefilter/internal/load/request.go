@@ -1,0 +1,189 @@
+package load
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+)
+
+// A Request is one caller's flights. The caller joins and adds them, and then
+// calls Submit and Wait. Its methods are for that caller's goroutine alone.
+type Request[K comparable, V any] struct {
+	runner *Runner[K, V]
+	ctx    context.Context
+	kind   Kind
+	parent *call[K, V] // nil unless it is nested
+
+	calls     []*call[K, V]   // of its own, not yet submitted
+	forLane   []*Flight[K, V] // to share a call with other requests
+	flights   []*Flight[K, V] // all that it waits for
+	onlyCall  [1]*call[K, V]
+	onlyOne   [1]*Flight[K, V]
+	waitedFor []*call[K, V] // by a nested request
+
+	pending  atomic.Int64  // flights that have not ended, plus one until Wait
+	done     chan struct{} // closed when pending is 0; nil for a refresh
+	panicked atomic.Pointer[Panic]
+}
+
+// A Kind says what a request is for.
+type Kind uint8
+
+// The kinds.
+const (
+	Single  Kind = iota
+	Bulk         // it prefers LoadMany, even for one key
+	Refresh      // nobody waits for it
+)
+
+// NewRequest starts a request, whose calls have ctx's values.
+func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) *Request[K, V] {
+	q := &Request[K, V]{runner: r, ctx: ctx, kind: kind}
+	q.calls, q.flights = q.onlyCall[:0], q.onlyOne[:0]
+	if kind != Refresh {
+		q.parent, _ = ctx.Value(r).(*call[K, V])
+		q.done = make(chan struct{})
+	}
+	q.pending.Store(1)
+	return q
+}
+
+// A Joining is the result of Join.
+type Joining uint8
+
+// The results.
+const (
+	Refused     Joining = iota // the caller must add a flight of its own
+	Joined                     // its loader has yet to be called
+	JoinedLater                // its loader may have read the store before this caller came
+)
+
+// Join makes the request wait for another's flight. It refuses one whose loader
+// began before the given time. The only error is that of a cycle.
+func (q *Request[K, V]) Join(f *Flight[K, V], notBefore clock.Instant) (Joining, error) {
+	r := q.runner
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, joining := f.call, Joined
+	if c != nil && c.ran {
+		joining = JoinedLater
+	}
+	switch {
+	case f.Ended(), joining == JoinedLater && c.began < notBefore:
+		return Refused, nil
+	case q.parent != nil:
+		// A call that waits for a slot may be waiting for the parent's.
+		if c == nil || c.state == queued || c.state == planned && c.parent == nil {
+			return Refused, nil
+		}
+		if err := q.waitFor(c, f.Key); err != nil {
+			return Refused, err
+		}
+	}
+	f.waiters++
+	f.joiners = append(f.joiners, q)
+	q.flights = append(q.flights, f)
+	q.pending.Add(1)
+	return joining, nil
+}
+
+// Add makes a new flight part of the request. Others may find it only afterwards.
+func (q *Request[K, V]) Add(f *Flight[K, V]) {
+	f.owner, f.waiters = q, 1
+	q.flights = append(q.flights, f)
+	q.pending.Add(1)
+
+	config := &q.runner.config
+	alone := f.Load != nil || config.LoadMany == nil
+	if !alone && (q.kind == Refresh || config.MaxBatch > 0 && q.parent == nil) {
+		q.forLane = append(q.forLane, f)
+		return
+	}
+	if n := len(q.calls); alone || n == 0 || len(q.calls[n-1].flights) == config.MaxBatch {
+		q.calls = append(q.calls, q.newCall())
+	}
+	f.call = q.calls[len(q.calls)-1]
+	f.call.flights = append(f.call.flights, f)
+}
+
+func (q *Request[K, V]) newCall() *call[K, V] {
+	c := &call[K, V]{starter: q, parent: q.parent}
+	c.flights = c.only[:0]
+	c.ctx.values, c.ctx.runner, c.ctx.call = q.ctx, q.runner, c
+	return c
+}
+
+// Submit starts or queues the flights that were added. It takes the runner's
+// lock once for each call, so that a large request stalls no other.
+func (q *Request[K, V]) Submit() {
+	r := q.runner
+	for _, c := range q.calls {
+		if !r.submit(c) {
+			r.fail(c, ErrClosed)
+		}
+	}
+	for rest := q.forLane; len(rest) > 0; {
+		var refused *call[K, V]
+		if rest, refused = r.fillLane(q, rest); refused != nil {
+			r.fail(refused, ErrClosed)
+		}
+	}
+	q.calls, q.forLane = nil, nil
+}
+
+// Wait returns when every flight has ended, or else with the context's error.
+// It panics if the loader of a call that the request started did.
+func (q *Request[K, V]) Wait() (err error) {
+	if q.pending.Add(-1) > 0 {
+		if cancelled := q.ctx.Done(); cancelled == nil {
+			<-q.done // a select costs as much again
+		} else {
+			select {
+			case <-q.done:
+			case <-cancelled:
+				err = q.ctx.Err()
+				q.leave()
+			}
+		}
+	}
+	if q.parent != nil {
+		q.stopWaiting()
+	}
+	if p := q.panicked.Load(); p != nil {
+		panic(p)
+	}
+	return err
+}
+
+// flightEnded needs the runner's lock.
+func (q *Request[K, V]) flightEnded() {
+	if q.pending.Add(-1) == 0 {
+		close(q.done)
+	}
+}
+
+// leave takes the caller off its flights. One that has not started, and that
+// nobody waits for any more, never will start.
+func (q *Request[K, V]) leave() {
+	for _, f := range q.flights {
+		if q.runner.abandon(f) {
+			q.runner.config.Sink.Failed(f)
+		}
+	}
+}
+
+func (r *Runner[K, V]) abandon(f *Flight[K, V]) (ended bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := f.call
+	if f.waiters--; f.waiters > 0 || c.state >= running {
+		return false
+	}
+	f.Err = context.Canceled
+	f.ended.Store(true)
+	if c.abandoned++; c.abandoned == len(c.flights) {
+		r.decide(c, 0)
+	}
+	return true
+}

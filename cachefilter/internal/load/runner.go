@@ -1,0 +1,141 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+)
+
+// The errors that package cachefilter exports.
+var (
+	ErrNotFound = errors.New("cachefilter: not found")
+	ErrClosed   = errors.New("cachefilter: closed")
+)
+
+// closeGrace is how long Close waits for loaders to notice their contexts.
+const closeGrace = time.Second
+
+// Config describes a runner. Most fields are those of cachefilter.Config.
+type Config[K comparable, V any] struct {
+	Clock    *clock.Clock
+	Sink     Sink[K, V]
+	Load     func(context.Context, K) (V, error)
+	LoadMany func(context.Context, []K) (map[K]V, error)
+	MaxLoads int
+	MaxBatch int
+	Timeout  time.Duration
+	Logger   *slog.Logger // may be nil
+}
+
+// A Sink is told how each flight ended, before its callers are.
+type Sink[K comparable, V any] interface {
+	// Loaded takes a flight with a value or ErrNotFound, from a loader that ran
+	// between the two instants. A panic in it counts as the loader's.
+	Loaded(f *Flight[K, V], began, ended clock.Instant)
+
+	// Failed takes a flight with any other error, or that never started.
+	Failed(f *Flight[K, V])
+}
+
+// Stats are a runner's counts.
+type Stats struct {
+	Loads, Failures uint64 // calls
+	Refreshes       uint64 // keys
+	Time            time.Duration
+	Queued          int // calls that wait for a slot now
+}
+
+// A Runner calls loaders. It has no goroutine while none runs.
+type Runner[K comparable, V any] struct {
+	config  Config[K, V]
+	alarm   *clock.Alarm  // for the earliest deadline of a call
+	drained chan struct{} // closed when no loader is left after Close
+
+	mu        sync.Mutex
+	freeSlots int
+	loaders   int // calls that have a goroutine
+	closed    bool
+	stats     Stats
+
+	// All calls have one timeout, so each list is in the order of its deadlines.
+	started                    list[K, V] // gathering or running
+	queuedMisses, queuedReload list[K, V]
+	reloadNext                 bool // the two queues take turns
+
+	misses, refreshes lane[K, V]
+}
+
+// NewRunner returns an idle runner.
+func NewRunner[K comparable, V any](config Config[K, V]) *Runner[K, V] {
+	r := &Runner[K, V]{config: config, freeSlots: config.MaxLoads, drained: make(chan struct{})}
+	r.alarm = clock.NewAlarm(config.Clock, r.timeOut)
+	return r
+}
+
+// Stats returns the runner's counts.
+func (r *Runner[K, V]) Stats() Stats {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.stats
+	s.Queued = r.queuedMisses.len + r.queuedReload.len
+	return s
+}
+
+// timeOut fails the calls whose deadlines have passed. Their callers do not
+// depend on the loader to honour its context.
+func (r *Runner[K, V]) timeOut() {
+	now := r.config.Clock.Now()
+	for c := r.decideOverdue(now); c != nil; c = r.decideOverdue(now) {
+		r.fail(c, context.DeadlineExceeded)
+	}
+}
+
+// decideOverdue decides and returns one call that is due by the given time. If
+// there is none, it sets the alarm for the next.
+func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range [...]*list[K, V]{&r.queuedMisses, &r.queuedReload, &r.started} {
+		switch c := l.front; {
+		case c == nil:
+		case c.deadline <= by:
+			r.decide(c, r.config.Clock.Now())
+			return c
+		default:
+			r.alarm.By(c.deadline)
+		}
+	}
+	return nil
+}
+
+// Close fails every call, now and later, and ends the loaders' contexts.
+func (r *Runner[K, V]) Close() {
+	r.refuseCalls()
+	r.alarm.Stop()
+	for c := r.decideOverdue(clock.Never); c != nil; c = r.decideOverdue(clock.Never) {
+		c.ctx.end()
+		r.fail(c, ErrClosed)
+	}
+}
+
+func (r *Runner[K, V]) refuseCalls() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; r.loaders == 0 {
+		close(r.drained)
+	}
+}
+
+// AwaitLoaders waits, after Close, for the loaders to return, but not for long.
+func (r *Runner[K, V]) AwaitLoaders() {
+	grace := time.NewTimer(closeGrace)
+	defer grace.Stop()
+	select {
+	case <-r.drained:
+	case <-grace.C:
+	}
+}

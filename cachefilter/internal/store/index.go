@@ -1,0 +1,71 @@
+package store
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/cuckoocache/cuckoocache/concurrent"
+	"github.com/cuckoocache/cuckoocache/internal/probe"
+)
+
+const (
+	maxMeanFill = 5 // entries a bucket; probes grow long above it
+
+	// A filter has this many places for each bucket. Its last few would cost
+	// an add several kicks.
+	filterPlaces = maxMeanFill + 1
+
+	minBuckets = 2
+)
+
+// An index is a stripe's current table. Its methods need the stripe's lock.
+//
+// The filter could grow by itself, but one that never split is faster and has
+// fewer false positives, and here the keys are at hand to build another.
+type index[K comparable, V any] struct {
+	atomic.Pointer[table[K, V]]
+}
+
+func (x *index[K, V]) insert(e *Entry[K, V], l Lifetimes) {
+	for t := x.Load(); !t.insert(e, l); t = x.Load() {
+		buckets := minBuckets
+		if t != nil {
+			buckets = grown(len(t.buckets))
+		}
+		x.resize(buckets, l)
+	}
+}
+
+func grown(buckets int) int { return buckets + buckets/2 }
+
+func (x *index[K, V]) remove(at position, hash uint64, l Lifetimes) {
+	t := x.Load()
+	t.remove(at, hash)
+	if t.len < len(t.buckets)*3/4 && len(t.buckets) > 4*minBuckets {
+		x.resize(max(2*t.len/maxMeanFill, minBuckets), l)
+	}
+}
+
+// resize replaces the table by a copy with at least so many buckets.
+func (x *index[K, V]) resize(buckets int, l Lifetimes) {
+	old := x.Load()
+	next := newTable[K, V](buckets)
+	for e := range old.all {
+		if !next.insert(e, l) { // the filter was unlucky
+			x.resize(grown(buckets), l)
+			return
+		}
+	}
+	x.Store(next)
+	if next.len > 0 {
+		probe.FilterRebuilds.Add(1)
+	}
+}
+
+func newTable[K comparable, V any](buckets int) *table[K, V] {
+	filter, err := concurrent.New(buckets * filterPlaces)
+	if err != nil {
+		panic(fmt.Sprintf("cachefilter: too many entries in one stripe: %v", err))
+	}
+	return &table[K, V]{filter: filter, buckets: make([]bucket[K, V], buckets)}
+}

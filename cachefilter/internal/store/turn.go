@@ -1,0 +1,128 @@
+package store
+
+import (
+	"sync"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+)
+
+// A turn lets the Computes of one key run one after another, with no stripe's
+// lock held.
+//
+// Another write of the key does not wait. It overtakes the Compute, which then
+// counts as having taken effect just before it: the computed value was there
+// for an instant in which nobody looked. So the function never runs twice.
+type turn[K comparable] struct {
+	held sync.Mutex // taken before the stripe's lock
+
+	// Guarded by the stripe's lock:
+	key       K
+	callers   int // the holder and those who wait
+	overtaken bool
+	cause     Cause // of the first write that overtook it
+	next      *turn[K]
+}
+
+func (t *turn[K]) overtake(why Cause) {
+	if !t.overtaken {
+		t.overtaken, t.cause = true, why
+	}
+}
+
+func (st *stripe[K, F]) overtake(key K, why Cause) {
+	if t := st.turnOf(key); t != nil {
+		t.overtake(why)
+	}
+}
+
+func (st *stripe[K, F]) turnOf(key K) *turn[K] {
+	t := st.turns
+	for t != nil && t.key != key {
+		t = t.next
+	}
+	return t
+}
+
+// An Action is what a Compute does to its key.
+type Action[K comparable, V any] struct {
+	Write bool         // false leaves the key as it is
+	Entry *Entry[K, V] // nil removes the value
+	Cause Cause        // for the value that a nil Entry removes
+	Now   clock.Instant
+}
+
+// Compute calls decide once with key's entry, expired or not, or nil, and
+// applies its action. If decide panics, nothing changes.
+func (s *Store[K, V, F]) Compute(hash uint64, key K, decide func(*Entry[K, V]) Action[K, V]) (r Result[K, V]) {
+	t, old, first := s.joinTurn(hash, key)
+	if !first {
+		t.held.Lock()
+		old = s.beginTurn(t, hash, key)
+	}
+	var action Action[K, V]
+	defer func() {
+		r = s.endTurn(t, hash, key, action)
+		t.held.Unlock()
+	}()
+	action = decide(old)
+	return r
+}
+
+// joinTurn returns key's turn. For the first caller it has begun.
+func (s *Store[K, V, F]) joinTurn(hash uint64, key K) (t *turn[K], old *Entry[K, V], first bool) {
+	st := s.lock(hash)
+	defer st.mu.Unlock()
+	if t = st.turnOf(key); t != nil {
+		if t.callers++; t.callers == 2 {
+			t.key = s.keys.Copy(key) // the first caller's may not outlast its call
+		}
+		return t, nil, false
+	}
+	if t, st.spareTurn = st.spareTurn, nil; t == nil || !t.held.TryLock() {
+		t = new(turn[K])
+		t.held.Lock()
+	}
+	t.key, t.callers, t.overtaken = key, 1, false
+	t.next, st.turns = st.turns, t
+	return t, s.Lookup(hash, key), true
+}
+
+func (s *Store[K, V, F]) beginTurn(t *turn[K], hash uint64, key K) *Entry[K, V] {
+	st := s.lock(hash)
+	defer st.mu.Unlock()
+	t.overtaken = false
+	return s.Lookup(hash, key)
+}
+
+func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V]) (r Result[K, V]) {
+	st := s.lock(hash)
+	defer st.mu.Unlock()
+	switch {
+	case !a.Write || s.closed:
+	case t.overtaken && a.Entry != nil:
+		st.costAdded += uint64(a.Entry.Cost())
+		r = Result[K, V]{Stored: true, Exit: s.exit(st, a.Entry, t.cause)}
+	case a.Entry != nil:
+		s.fence(st, hash, key)
+		r = s.put(st, a.Entry, a.Now)
+	case !t.overtaken:
+		s.fence(st, hash, key)
+		r = s.drop(st, hash, key, a.Cause)
+	}
+	if a.Write && t.overtaken && len(st.claims) > 0 {
+		st.unclaim(key) // an eviction overtakes, but fences no load
+	}
+	if t.callers--; t.callers == 0 {
+		st.unlink(t)
+	}
+	return r
+}
+
+func (st *stripe[K, F]) unlink(t *turn[K]) {
+	link := &st.turns
+	for *link != t {
+		link = &(*link).next
+	}
+	*link, st.spareTurn = t.next, t
+	t.key, t.next = *new(K), nil
+}

@@ -1,0 +1,128 @@
+package cachefilter
+
+import (
+	"cmp"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
+)
+
+// A Cause says why a value left the cache.
+type Cause uint8
+
+// The causes.
+const (
+	Evicted  = Cause(store.Evicted)  // to stay within MaxCost
+	Expired  = Cause(store.Expired)  // its TTL or IdleTTL passed
+	Replaced = Cause(store.Replaced) // by Set, Compute or a load
+	Deleted  = Cause(store.Deleted)  // by the user, a change in the Source, or a load that found nothing
+	Cleared  = Cause(store.Cleared)  // by Clear or Close, or the start of the Source's feed
+)
+
+func (c Cause) String() string {
+	if c >= Cause(store.Causes) {
+		return "unknown"
+	}
+	return [store.Causes]string{"evicted", "expired", "replaced", "deleted", "cleared"}[c]
+}
+
+const (
+	// maxBacklog is how many values may wait for OnEvict before writers help.
+	maxBacklog = 1024
+
+	// maxHelpers bounds the stack of an OnEvict that writes, and so helps in turn.
+	maxHelpers = 1 << 14
+)
+
+// A notifier calls OnEvict. The user's own write delivers the value that it
+// replaced or deleted. Other values join a backlog, which one goroutine drains,
+// so that a slow OnEvict holds up no lock, load or feed.
+//
+// Each value that is stored leaves once. So while every write to a cache with a
+// long backlog delivers one from it, the cache and the backlog together cannot
+// grow. Writers help and do not wait, since OnEvict may itself be the writer.
+type notifier[K comparable, V any] struct {
+	onEvict func(store.Exit[K, V])
+	logger  *slog.Logger // may be nil
+	long    atomic.Bool  // the backlog is over maxBacklog; written under mu
+
+	_        [cacheLine]byte
+	helpers  atomic.Int32
+	mu       sync.Mutex
+	backlog  []store.Exit[K, V]
+	draining bool
+}
+
+// deliver calls OnEvict now. The caller holds no lock.
+func (n *notifier[K, V]) deliver(x store.Exit[K, V]) {
+	defer x.Done()
+	defer func() {
+		if value := recover(); value != nil {
+			cmp.Or(n.logger, slog.Default()).Error("cachefilter: OnEvict panicked", "panic", value, "stack", string(debug.Stack()))
+		}
+	}()
+	n.onEvict(x)
+}
+
+// queue leaves a value to be delivered soon. Its lock is a leaf.
+func (n *notifier[K, V]) queue(x store.Exit[K, V]) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.backlog = append(n.backlog, x); len(n.backlog) == maxBacklog+1 {
+		n.long.Store(true)
+	}
+	if !n.draining {
+		n.draining = true
+		go n.drain()
+	}
+}
+
+// next takes the oldest value of the backlog, if there is one.
+func (n *notifier[K, V]) next(drainer bool) (x store.Exit[K, V], ok bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.backlog) == 0 {
+		n.backlog, n.draining = nil, n.draining && !drainer
+		return x, false
+	}
+	x, n.backlog[0] = n.backlog[0], x
+	if n.backlog = n.backlog[1:]; len(n.backlog) == maxBacklog {
+		n.long.Store(false)
+	}
+	return x, true
+}
+
+func (n *notifier[K, V]) drain() {
+	more := true
+	defer func() {
+		if more { // OnEvict called runtime.Goexit
+			go n.drain()
+		}
+	}()
+	for more {
+		var x store.Exit[K, V]
+		if x, more = n.next(true); more {
+			n.deliver(x)
+		}
+	}
+}
+
+// behind reports whether writers must help. It is false on nil.
+func (n *notifier[K, V]) behind() bool { return n != nil && n.long.Load() }
+
+// help is called once for each value stored, with no lock held.
+func (n *notifier[K, V]) help() {
+	if !n.behind() {
+		return
+	}
+	defer n.helpers.Add(-1)
+	if n.helpers.Add(1) > maxHelpers {
+		return
+	}
+	if x, ok := n.next(false); ok {
+		n.deliver(x)
+	}
+}

@@ -1,0 +1,50 @@
+package cachefilter
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+)
+
+// This file decides which misses are answered "not found" without a load.
+
+// exact reports whether an absence must be confirmed before it is believed.
+func (c *Cache[K, V]) exact() bool { return c.fed && !c.config.EventualAbsent }
+
+// screen reports whether a key that missed is known to be absent. If not, it
+// notes what fetch must do about it.
+func (c *Cache[K, V]) screen(w *want[K, V]) (absent bool) {
+	w.audit = c.config.Audit > 0 && rand.Float64() < c.config.Audit
+	if !c.exact() {
+		return c.ruledOut(w)
+	}
+	w.unconfirmed = !w.audit && !c.guard.MayContain(w.key) || c.remembersAbsent(w.hash, w.key)
+	return false
+}
+
+// ruledOut reports whether the guard or a remembered absence answers, and counts that.
+func (c *Cache[K, V]) ruledOut(w *want[K, V]) bool {
+	if c.guard != nil && !w.audit && c.guard.Absent(w.key) {
+		return true
+	}
+	if c.remembersAbsent(w.hash, w.key) {
+		c.lookups.count(negativeHit)
+		return true
+	}
+	return false
+}
+
+// confirm answers the wants that still seem absent once the feed has caught up
+// with this call. It may leave them to be loaded instead. Call done after that.
+func (c *Cache[K, V]) confirm(ctx context.Context, wants []want[K, V]) (done func()) {
+	if !slices.ContainsFunc(wants, func(w want[K, V]) bool { return w.unconfirmed }) {
+		return func() {}
+	}
+	current, done := c.guard.Confirm(ctx)
+	for i := range wants {
+		if w := &wants[i]; current && c.ruledOut(w) {
+			w.fail(ErrNotFound)
+		}
+	}
+	return done
+}
