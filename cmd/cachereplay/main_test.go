@@ -92,7 +92,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 
 func TestGuardSavesTheLoadsOfAbsentKeys(t *testing.T) {
 	r := replayJSON(t, strings.Repeat("a\nb\n", 5000), "-size", "2,3", "-size", "4", "-absent", "0.5", "-")
-	if r.Requests != 20_000 || r.AbsentRequests != 10_000 || len(r.Results) != 9 {
+	if r.Requests != 20_000 || r.AbsentRequests != 10_000 || len(r.Results) != 15 {
 		t.Fatalf("%+v", r)
 	}
 	if plain, guarded := r.Results[1], r.Results[2]; plain.BackendLoads != 10_002 || guarded.BackendLoads > 12 || guarded.Hits != 9998 {

@@ -1,158 +1,128 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"io"
-	"iter"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/dgraph-io/ristretto/v2"
-
-	"github.com/cuckoocache/cuckoocache/cachefilter"
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 )
 
-// cache is what the two caches have in common.
-type cache interface {
-	Get(key string) (struct{}, bool)
-	Set(key string, value struct{}, cost int64) bool
-	Wait()
-	Close()
-}
-
-type cuckooCache = cachefilter.Cache[string, struct{}]
-
-// A contender is a cache, and the guard behind it, if any.
-type contender struct {
-	name  string
-	cache cache
-	guard *guard.Guard[string]
-}
+// Ristretto evicts by random sampling, which moves its hit ratio on a short trace
+// by a point or two. Such a trace is replayed three times.
+const shortTrace = 500_000
 
 func compare(opts options, stdin io.Reader, status *progress) (*report, error) {
 	w, err := loadWorkload(opts, stdin, status)
 	if err != nil {
 		return nil, err
 	}
-	keys := len(w.trace.Keys)
-	if opts.sizes == nil {
-		opts.sizes = slices.Compact([]int{max(keys/100, 1), max(keys/10, 1)})
-	}
-	r := &report{Workload: w.name, Synthetic: w.synthetic, Requests: w.len(), UniqueKeys: int64(keys) + w.absent, AbsentRequests: w.absent}
-
-	guards := []*guard.Guard[string]{nil}
+	var g *guard.Guard[string]
 	if w.absent > 0 {
-		g, err := newGuard(w.trace.Keys)
-		if err != nil {
+		if g, err = newGuard(w.trace.Keys); err != nil {
 			return nil, err
 		}
 		defer g.Close()
-		guards = append(guards, g)
+	}
+	if opts.sizes == nil {
+		opts.sizes = w.defaultSizes()
+	}
+	r := &report{
+		Workload: w.name, Synthetic: w.synthetic, FirstKey: w.trace.Keys[0], Costs: opts.layout.Cost != "", Replays: 1,
+		Requests: w.len(), UniqueKeys: int64(len(w.trace.Keys)) + w.absent, AbsentRequests: w.absent, Skipped: w.trace.Skipped,
+	}
+	if w.len() <= shortTrace {
+		r.Replays = 3
 	}
 	for _, size := range opts.sizes {
-		bare, err := ristretto.NewCache(&ristretto.Config[string, struct{}]{
-			// As ristretto's documentation advises, for the entries it can get.
-			NumCounters: 10 * int64(min(size, max(keys, 1000))), BufferItems: 64,
-			MaxCost: int64(size), IgnoreInternalCost: true,
-		})
-		if err != nil {
-			return nil, err
-		}
-		r.Results = append(r.Results, contender{"ristretto", bare, nil}.replay(w, size, status))
-		for i, g := range guards {
-			ours, err := cachefilter.New(cachefilter.Config[string, struct{}]{MaxCost: int64(size)})
+		for _, c := range contenders(g) {
+			row, err := c.medianReplay(w, size, r.Replays, status)
 			if err != nil {
 				return nil, err
 			}
-			name := [...]string{"cuckoocache", "cuckoocache+guard"}[i]
-			r.Results = append(r.Results, contender{name, ours, g}.replay(w, size, status))
+			r.Results = append(r.Results, row)
+		}
+		if w.equalCosts {
+			status.show(fmt.Sprintf("optimum, size %d", size))
+			r.Results = append(r.Results, optimum(w, size))
 		}
 	}
 	return r, nil
 }
 
-func newGuard(keys []string) (*guard.Guard[string], error) {
-	g, err := guard.New(guard.Config[string]{Source: guard.SoleWriter(func(context.Context) iter.Seq2[string, error] {
-		return func(yield func(string, error) bool) {
-			for _, key := range keys {
-				if !yield(key, nil) {
-					return
-				}
-			}
+// medianReplay returns the replay whose hits are the median.
+func (c contender) medianReplay(w *workload, size int64, replays int, status *progress) (result, error) {
+	results, lookupNanos := make([]result, replays), 0.0
+	for i := range results {
+		opened, err := c.open(size, w.entriesIn(size))
+		if err != nil {
+			return result{}, err
 		}
-	})})
-	if err != nil {
-		return nil, err
+		results[i] = c.replay(opened, w, func(done int64) {
+			status.show(fmt.Sprintf("%s, size %d: %d%%", c.name, size, 100*(int64(i)*w.len()+done)/(int64(replays)*w.len())))
+		})
+		if i == 0 {
+			lookupNanos = c.timeLookups(opened, w.sample)
+		}
+		opened.Close()
 	}
-	return g, g.Ready(context.Background())
+	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.Hits, b.Hits) })
+	median := results[replays/2]
+	median.Size, median.LookupNanos = size, lookupNanos
+	return median, nil
 }
 
-// replay runs Get for each request, and Set and Wait after a miss of a key that
-// exists. It closes the cache.
-func (c contender) replay(w *workload, size int, status *progress) result {
-	defer c.cache.Close()
-	r := result{Cache: c.name, Size: size}
-	filtered, _ := c.cache.(*cuckooCache)
+// replay runs Get for each request, and Set and Wait after a miss of a key that exists.
+func (c contender) replay(opened cache, w *workload, showDone func(requests int64)) result {
+	r := result{Cache: c.name}
+	filter, filtered := opened.(interface{ MayContain(string) bool })
 	var done, shortcuts int64
-	for key, exists := range w.requests() {
+	var hitCost float64
+	for request := range w.requests() {
 		if done++; done%4096 == 0 {
-			status.show(fmt.Sprintf("%s, size %d: %d%%", c.name, size, 100*done/w.len()))
+			showDone(done)
 		}
-		if _, ok := c.cache.Get(key); ok {
+		if _, ok := opened.Get(request.key); ok {
 			r.Hits++
+			hitCost += float64(request.cost)
 			continue
 		}
-		if filtered != nil && !filtered.MayContain(key) {
+		if filtered && !filter.MayContain(request.key) {
 			shortcuts++
 		}
-		if c.ruledOut(key) {
+		if c.ruledOut(request.key) {
 			r.LoadsSaved++
 			continue
 		}
 		r.BackendLoads++
-		if exists {
-			c.cache.Set(key, struct{}{}, 1)
-			c.cache.Wait()
+		if request.cost > 0 {
+			opened.Set(request.key, struct{}{}, request.cost)
+			opened.Wait()
 		}
 	}
-	r.HitRatio = float64(r.Hits) / float64(done)
-	if filtered != nil {
-		r.Filter = &filterResult{Shortcuts: shortcuts, FalsePositives: done - r.Hits - shortcuts, Bytes: filtered.Stats().Filter.Bytes}
-		if c.guard != nil {
-			r.Filter.Bytes += c.guard.Stats().Bytes
-		}
+	r.HitRatio, r.ByteHitRatio = float64(r.Hits)/float64(done), hitCost/w.totalCost
+	if filtered {
+		r.Filter = &filterResult{Shortcuts: shortcuts, FalsePositives: done - r.Hits - shortcuts, Bytes: c.filterBytes(opened)}
 	}
-	r.LookupNanos = c.timeLookups(w)
 	return r
 }
 
-func (c contender) ruledOut(key string) bool { return c.guard != nil && c.guard.Absent(key) }
-
-// timeLookups returns the best mean time of a lookup in the warm cache, over an
-// even sample of the requests.
-func (c contender) timeLookups(w *workload) float64 {
-	const leastSample, sampleSize, timingBudget = 1000, 200_000, 40 * time.Millisecond
-	var sample []string
-	i, stride := int64(0), w.len()/sampleSize+1
-	for key := range w.requests() {
-		if i++; i%stride == 0 {
-			sample = append(sample, key)
-		}
-	}
-	sample = slices.Repeat(sample, leastSample/len(sample)+1)
-
+// timeLookups returns the best mean time of a lookup in the warm cache.
+func (c contender) timeLookups(opened cache, keys []string) float64 {
+	// A budget in lookups, so that a short trace takes little time.
+	const leastLookups = 100_000
 	best := time.Duration(math.MaxInt64)
-	for began := time.Now(); time.Since(began) < timingBudget; {
+	for range max(3, leastLookups/len(keys)) {
 		start := time.Now()
-		for _, key := range sample {
-			if _, ok := c.cache.Get(key); !ok {
+		for _, key := range keys {
+			if _, ok := opened.Get(key); !ok {
 				c.ruledOut(key)
 			}
 		}
 		best = min(best, time.Since(start))
 	}
-	return float64(best) / float64(len(sample))
+	return float64(best) / float64(len(keys))
 }

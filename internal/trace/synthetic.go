@@ -8,9 +8,9 @@ import (
 )
 
 func generate(requests int, keyAt func(i int) int) *Trace {
-	t, buf := new(Trace), []byte("key:")
+	t := new(Trace)
 	for i := range requests {
-		t.Add(strconv.AppendInt(buf, int64(keyAt(i)), 10))
+		t.Requests = append(t.Requests, t.idOf("key:"+strconv.Itoa(keyAt(i))))
 	}
 	return t
 }

@@ -2,110 +2,87 @@
 package trace
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
 	"math"
-	"os"
+	"strconv"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Limits of a trace.
 const (
-	MaxLine     = 1 << 20
-	MaxRequests = math.MaxInt32
+	maxRequests = math.MaxInt32
+	maxCost     = 1 << 40
 )
 
 // A Trace is a sequence of requests. It stores each distinct key once, and four
-// bytes for each request.
+// bytes for each request, or twelve with costs.
 type Trace struct {
-	Keys     []string
-	Requests []int32 // indexes into Keys
+	Layout Layout // of the files; set it before the first is read
 
-	ids map[string]int32
+	Keys     []string // none holds a NUL
+	Requests []int32  // indexes into Keys
+	Skipped  int64    // records that asked for no key, such as writes
+
+	ids     map[string]int32
+	costs   []int64 // by request; 0 where the trace gives none
+	largest []int64 // cost, by key
 }
 
-// Add appends a request.
-func (t *Trace) Add(key []byte) {
-	id, ok := t.ids[string(key)]
+// Cost returns the cost of request i. Where the trace gives none, as a log does
+// for "304 Not Modified", it is the largest that the key has elsewhere, or 1.
+func (t *Trace) Cost(i int) int64 {
+	if t.costs == nil {
+		return 1
+	}
+	return cmp.Or(t.costs[i], t.largest[t.Requests[i]], 1)
+}
+
+func (t *Trace) add(key string, cost int64) error {
+	if len(t.Requests) == maxRequests {
+		return fmt.Errorf("is past the limit of %d requests", maxRequests)
+	}
+	id := t.idOf(key)
+	t.Requests = append(t.Requests, id)
+	if t.Layout.Cost != "" {
+		if int(id) == len(t.largest) {
+			t.largest = append(t.largest, 0)
+		}
+		t.costs, t.largest[id] = append(t.costs, cost), max(t.largest[id], cost)
+	}
+	return nil
+}
+
+func (t *Trace) idOf(key string) int32 {
+	id, ok := t.ids[key]
 	if !ok {
 		if t.ids == nil {
 			t.ids = make(map[string]int32)
 		}
-		id = int32(len(t.Keys))
-		t.Keys = append(t.Keys, string(key))
-		t.ids[t.Keys[id]] = id
+		id, key = int32(len(t.Keys)), strings.Clone(key) // or it would keep its whole line alive
+		t.Keys, t.ids[key] = append(t.Keys, key), id
 	}
-	t.Requests = append(t.Requests, id)
+	return id
 }
 
-// ReadFile appends the requests in a file. A name that ends in .gz is
-// decompressed. Errors name the file.
-func (t *Trace) ReadFile(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
+// parseCost returns 0 for a field that gives no cost.
+func parseCost(field string) (int64, error) {
+	if field == "" || field == "-" {
+		return 0, nil
 	}
-	defer file.Close() //nolint:errcheck // only read
-
-	var r io.Reader = file
-	if strings.HasSuffix(strings.ToLower(name), ".gz") {
-		if r, err = gzip.NewReader(file); err != nil {
-			return fmt.Errorf("%s: empty, damaged or not gzip: %w", name, err)
-		}
+	// A data frame writes whole numbers with .0 once their column has a gap.
+	cost, err := strconv.ParseInt(strings.TrimSuffix(field, ".0"), 10, 64)
+	if err != nil || cost < 0 || cost > maxCost {
+		return 0, fmt.Errorf("has the cost %s: want a whole number from 0 to 2^40, in digits alone", excerpt(field))
 	}
-	return t.Read(name, r)
+	return cost, nil
 }
 
-// Read appends one request for each line that is not blank. Space around a key
-// is not part of it. Errors start with name.
-func (t *Trace) Read(name string, r io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, MaxLine+len("\r\n"))
-	lines.Split(scanLines)
-	before, number := len(t.Requests), 1
-	for ; lines.Scan(); number++ {
-		if err := t.addLine(lines.Bytes()); err != nil {
-			return fmt.Errorf("%s: line %d %w", name, number, err)
-		}
+// excerpt quotes text for a message, cut short if it is long.
+func excerpt(text string) string {
+	const most = 120
+	if len(text) > most {
+		return strconv.Quote(text[:most]) + "..."
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("%s: line %d %w", name, number, errLongLine)
-	case err != nil:
-		return fmt.Errorf("%s: damaged or unreadable near line %d: %w", name, number, err)
-	case len(t.Requests) == before:
-		return fmt.Errorf("%s: empty: want one key a line", name)
-	}
-	return nil
-}
-
-var errLongLine = errors.New("is longer than 1 MiB: want one key a line")
-
-func (t *Trace) addLine(line []byte) error {
-	switch key := bytes.TrimSpace(line); {
-	case len(line) > MaxLine:
-		return errLongLine
-	case bytes.IndexByte(key, 0) >= 0:
-		return errors.New("is not text: a gzip trace needs a name that ends in .gz")
-	case len(t.Requests) == MaxRequests:
-		return fmt.Errorf("is past the limit of %d requests", MaxRequests)
-	case len(key) > 0:
-		t.Add(key)
-	}
-	return nil
-}
-
-// scanLines is bufio.ScanLines, for which a lone CR also ends a line.
-func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
-	}
-	return bufio.ScanLines(data, atEOF)
+	return strconv.Quote(text)
 }
