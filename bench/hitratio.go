@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/cuckoocache/cuckoocache/internal/trace"
 )
@@ -39,12 +37,11 @@ func fromFile(name string, sizes ...int) tracePlan {
 
 // adaptSize reads lines of "time id bytes".
 func adaptSize(s *suite, _ int) replay {
-	var t trace.Trace
+	t := trace.Trace{Layout: trace.Layout{Key: "2", Cost: "3"}}
 	check(t.ReadFile(filepath.Join(s.traces, "adaptsize.columns.gz")))
 	r, total := replayOf(&t), 0
-	for i, line := range r.keys {
-		fields := strings.Fields(line)
-		r.keys[i], r.costs = fields[1], append(r.costs, max(must(strconv.Atoi(fields[2])), 1))
+	for i := range r.keys {
+		r.costs = append(r.costs, int(t.Cost(i)))
 		total += r.costs[i]
 	}
 	r.meanCost = total / len(r.keys)
