@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ type setup struct {
 	// meanCost is set if costs differ, since ristretto sizes its sketch by entries.
 	// A value is then its entry's cost.
 	meanCost int
+
+	counters int // ristretto's NumCounters, if not ten for each entry
 
 	// replay makes otter maintain itself on the caller, so that it loses no
 	// record of a read. That is for hit ratios.
@@ -145,19 +148,23 @@ func adaptOtter[K comparable](c *otter.Cache[K, int]) cache[K] {
 	}
 }
 
-// ristrettoCache has the settings that its documentation advises.
-//
+// ristrettoConfig has the settings that its documentation advises.
+func ristrettoConfig[K ristretto.Key](s setup) *ristretto.Config[K, int] {
+	return &ristretto.Config[K, int]{
+		NumCounters: int64(cmp.Or(s.counters, 10*(s.maxCost/max(s.meanCost, 1)))), MaxCost: int64(s.maxCost),
+		BufferItems: 64, IgnoreInternalCost: true, Metrics: s.metrics,
+	}
+}
+
 //go:noinline
 func ristrettoCache[K ristretto.Key]() cachePeer[K] {
 	return cachePeer[K]{"ristretto", func(s setup) cache[K] {
-		c := must(ristretto.NewCache(&ristretto.Config[K, int]{
-			NumCounters: 10 * int64(s.maxCost/max(s.meanCost, 1)), MaxCost: int64(s.maxCost),
-			BufferItems: 64, IgnoreInternalCost: true, Metrics: s.metrics,
-		}))
+		c := must(ristretto.NewCache(ristrettoConfig[K](s)))
 		return cache[K]{
 			get:     func(keys []K) int { return count(keys, func(k K) bool { _, ok := c.Get(k); return ok }) },
 			set:     func(keys []K) int { return count(keys, func(k K) bool { return c.SetWithTTL(k, 1, 1, s.ttl) }) },
 			put:     func(key K, cost int) { c.Set(key, cost, int64(cost)) },
+			del:     func(keys []K) { count(keys, func(k K) bool { c.Del(k); return true }) },
 			entries: func() int { return int(c.MaxCost() - c.RemainingCost()) },
 			wait:    c.Wait,
 			close:   c.Close,

@@ -36,6 +36,10 @@ var sections = []struct {
 	{"cache-operations", (*suite).cacheOperations},
 	{"hit-ratio", (*suite).hitRatio},
 
+	{"companion", (*suite).companion},
+	{"companion-pays", (*suite).companionPays},
+	{"companion-hit-ratio", (*suite).companionHitRatio},
+
 	{"guard", (*suite).guard},
 
 	{"machine", machine},
