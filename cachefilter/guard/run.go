@@ -15,6 +15,10 @@ import (
 const (
 	minPause = 100 * time.Millisecond
 	maxPause = 5 * time.Second
+
+	// The pause starts afresh after a feed that lasted maxPause, or this many
+	// times as long as it took to open and scan. That bounds the store's work.
+	lifetimesPerScan = 10
 )
 
 // run builds and follows, again and again, until ctx ends.
@@ -22,9 +26,10 @@ func (g *Guard[K]) run(ctx context.Context) {
 	defer g.update(func(p *progress) { p.closed, g.built = true, nil; g.lease.Store(nil) })
 
 	for pause, lastScanned := minPause, 0; ; {
-		b := g.newBuild(ctx)
+		b, began := g.newBuild(ctx), g.now()
 		followed, err := g.attempt(b, lastScanned)
 		b.cancel(err)
+		scanTime := g.now() - began - followed
 		if ctx.Err() != nil {
 			return
 		}
@@ -35,7 +40,7 @@ func (g *Guard[K]) run(ctx context.Context) {
 		}
 		g.warnings.warn(codeOf(err), "guard: starting over", err.Error())
 		g.update(func(p *progress) { p.reason, p.attemptFailed = err, p.attemptsBegun })
-		if followed > maxPause {
+		if followed > min(max(lifetimesPerScan*scanTime, minPause), maxPause) {
 			pause = minPause
 		}
 		g.backOff(ctx, pause/2+rand.N(pause/2), errors.Is(err, ErrSetup))
