@@ -1,16 +1,21 @@
-// Userservice is a small HTTP service that keeps lookups of missing users away
-// from its store.
+// Userservice is a small HTTP service that caches two tables, and keeps lookups
+// of missing rows away from its store.
 //
 //	go run ./examples/userservice
-//	curl localhost:8080/users/1
-//	curl localhost:8080/users/999999        # answered without the store
-//	curl -X PUT -d '{"name":"Ada"}' localhost:8080/users/999999
-//	curl -X DELETE localhost:8080/users/999999
+//	curl localhost:8080/users/999999                             # answered without the store
+//	curl -d '{"name":"Ada"}' localhost:8080/users                # created, and read at once
+//	curl -X PUT -d '{"role":"lead"}' localhost:8080/teams/go/1001
+//	curl localhost:8080/teams/go/1001                            # a composite key
+//	curl localhost:8080/users/1001                               # joined from both tables
+//	curl -X DELETE localhost:8080/users/1001
 //	curl localhost:8080/metrics
 //
 // By default it has a store of 1,000 users in memory. With -dsn, any number of
-// replicas share a PostgreSQL table, which the first one creates. The server
-// needs wal_level = logical, and the role needs REPLICATION.
+// replicas share the PostgreSQL schema "userservice", which the first one
+// creates, and each takes one replication slot. The server needs
+// wal_level = logical, and the role needs REPLICATION.
+//
+// service.go has the caches, and postgres.go their feed.
 package main
 
 import (
@@ -45,16 +50,16 @@ func main() {
 
 // serve runs the service until ctx ends.
 func serve(ctx context.Context, listener net.Listener, dsn string, logger *slog.Logger) error {
-	users, err := openStore(ctx, dsn)
+	db, err := openStore(ctx, dsn)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	defer users.close()
-	s, err := newService(users, logger)
+	defer db.close()
+	s, err := newService(db, logger)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	defer s.cache.Close()
+	defer s.close()
 
 	const patience = 10 * time.Second
 	server := &http.Server{Handler: s.routes(), ReadTimeout: patience}

@@ -72,31 +72,61 @@ func (r replica) await(path, want string) {
 	r.want("GET", path, "", want)
 }
 
+func (r replica) awaitTrust() {
+	r.await("/metrics", `{cache="users",state="trusted"} 1`)
+	r.await("/metrics", `{cache="members",state="trusted"} 1`)
+}
+
 func exercise(writer, reader replica) {
-	reader.await("/metrics", `state="trusted"} 1`)
-	reader.want("GET", "/users/1", "", `{"id":1,"name":"user 1"}`)
-	for _, id := range []string{"5000", "5001", "5002"} {
-		reader.want("GET", "/users/"+id, "", "404")
+	reader.awaitTrust()
+	reader.want("GET", "/users/1", "", `{"id":1,"name":"user 1","teams":[]}`)
+	reader.want("GET", "/users/1001", "", "404")
+
+	// A new row is found at once, on any replica.
+	writer.want("PUT", "/users/1002", `{"name":"Grace'); --"}`, "204")
+	reader.want("GET", "/users/1002", "", "Grace'); --")
+	for _, id := range []string{"1001", "1003"} {
+		writer.want("POST", "/users", `{"name":"Ada"}`, `201 Created {"id":`+id)
+		reader.want("GET", "/users/"+id, "", "Ada")
 	}
-	if strings.Contains(reader.call("GET", "/metrics", ""), `queries_saved_total{cache="users"} 0`) {
-		reader.t.Error("no query was saved")
+	reader.want("GET", "/teams/go/1001", "", "404")
+	writer.want("PUT", "/teams/go/1001", `{"role":"lead"}`, "204")
+	reader.want("GET", "/teams/go/1001", "", "lead")
+
+	// A change to a cached value is seen at once by its writer, and soon by the others.
+	seen := func(path, want string) {
+		writer.want("GET", path, "", want)
+		reader.await(path, want)
 	}
+	seen("/users/1001", `"teams":["go"]`)
+	writer.want("DELETE", "/teams/go/1001", "", "204")
+	seen("/users/1001", `"teams":[]`)
+	writer.want("PUT", "/teams/sql/1001", `{"role":"member"}`, "204")
+	seen("/teams/sql/1001", "member")
+	writer.want("DELETE", "/users/1001", "", "204")
+	seen("/users/1001", "404")
+	seen("/teams/sql/1001", "404")
+
+	writer.want("PUT", "/teams/go/1001", `{"role":"lead"}`, "404")
 	writer.want("GET", "/users/one", "", "400")
-	writer.want("PUT", "/users/5000", "Ada", "400")
-	writer.want("PUT", "/users/5000", `{"name":"Ada'); --"}`, "204")
-	writer.want("GET", "/users/5000", "", "Ada'); --")
-	reader.await("/users/5000", "Ada'); --")
-	writer.want("DELETE", "/users/1", "", "204")
-	writer.want("GET", "/users/1", "", "404")
-	reader.await("/users/1", "404")
+	writer.want("GET", "/teams/%00/1", "", "400")
+	writer.want("PUT", "/users/1", "Ada", "400")
+	writer.want("PUT", "/teams/go/1", `{"name":"Ada"}`, "400")
 }
 
 func TestEmbeddedStore(t *testing.T) {
 	r := start(t, "")
 	exercise(r, r)
+	r.want("GET", "/teams/none/1", "", "404")
+	if strings.Contains(r.call("GET", "/metrics", ""), `queries_saved_total{cache="members"} 0`) {
+		t.Error("no query was saved")
+	}
 }
 
 func TestTwoReplicas(t *testing.T) {
-	dsn := pgtest.DSN(pgtest.New(t).Addr, "postgres", "postgres")
-	exercise(start(t, dsn), start(t, dsn))
+	// A slot for each replica, and one left for a standby.
+	dsn := pgtest.DSN(pgtest.New(t, "max_replication_slots=3").Addr, "postgres", "postgres")
+	writer, reader := start(t, dsn), start(t, dsn)
+	writer.awaitTrust()
+	exercise(writer, reader)
 }

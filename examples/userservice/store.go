@@ -2,20 +2,41 @@ package main
 
 import (
 	"context"
-	"iter"
-	"strconv"
 
-	"github.com/puzpuzpuz/xsync/v3"
-
-	"github.com/cuckoocache/cuckoocache/cachefilter"
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 )
 
+// A user is a row of one table.
+type user struct {
+	ID   int64  `json:"id"`
+	Name string `json:"name"`
+}
+
+// A memberKey is a composite key. Its fields are in the order of the columns.
+type memberKey struct {
+	Team string
+	User int64
+}
+
+// A profile is joined from two tables: a user, and the teams that they are in.
+type profile struct {
+	user
+	Teams []string `json:"teams"`
+}
+
+// A store has users, and their roles in teams. A method that needs a row and
+// finds none returns cachefilter.ErrNotFound.
 type store interface {
-	get(ctx context.Context, id int64) (user, error) // cachefilter.ErrNotFound if there is none
-	put(ctx context.Context, u user) error
-	delete(ctx context.Context, id int64) error
-	source() (guard.Source[int64], error)
+	profile(ctx context.Context, id int64) (profile, error)
+	role(ctx context.Context, key memberKey) (string, error)
+
+	createUser(ctx context.Context, name string) (id int64, err error)
+	putUser(ctx context.Context, u user) error
+	deleteUser(ctx context.Context, id int64) (left []memberKey, err error)
+	putMember(ctx context.Context, key memberKey, role string) error
+	deleteMember(ctx context.Context, key memberKey) error
+
+	sources() (users guard.Source[int64], members guard.Source[memberKey], err error)
 	close()
 }
 
@@ -23,42 +44,8 @@ type store interface {
 const sampleUsers = 1000
 
 func openStore(ctx context.Context, dsn string) (store, error) {
-	if dsn != "" {
-		return openPostgres(ctx, dsn)
+	if dsn == "" {
+		return newMemory(), nil
 	}
-	m := memory{xsync.NewMapOf[int64, user]()}
-	for id := int64(1); id <= sampleUsers; id++ {
-		m.users.Store(id, user{id, "user " + strconv.FormatInt(id, 10)})
-	}
-	return m, nil
+	return openPostgres(ctx, dsn)
 }
-
-// memory is a store that only this process changes.
-type memory struct{ users *xsync.MapOf[int64, user] }
-
-func (m memory) get(_ context.Context, id int64) (user, error) {
-	if u, ok := m.users.Load(id); ok {
-		return u, nil
-	}
-	return user{}, cachefilter.ErrNotFound
-}
-
-func (m memory) put(_ context.Context, u user) error {
-	m.users.Store(u.ID, u)
-	return nil
-}
-
-func (m memory) delete(_ context.Context, id int64) error {
-	m.users.Delete(id)
-	return nil
-}
-
-func (m memory) source() (guard.Source[int64], error) {
-	return guard.SoleWriter(func(context.Context) iter.Seq2[int64, error] {
-		return func(yield func(int64, error) bool) {
-			m.users.Range(func(id int64, _ user) bool { return yield(id, nil) })
-		}
-	}), nil
-}
-
-func (memory) close() {}
