@@ -4,121 +4,120 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/maypok86/otter/v2"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter"
-	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed"
-	"github.com/cuckoocache/cuckoocache/internal/pgtest"
 )
 
-const (
-	guardClients = 4
-	guardEntries = 100_000
-)
+// missingIDs hands out odd ids, and never the same one twice.
+type missingIDs struct{ runs atomic.Int64 }
 
-// users is a table whose ids are the even numbers.
-type users struct {
-	pool    *pgxpool.Pool
-	dsn     string
-	queries atomic.Int64
+// askFor has callers load missing ids for some time, and returns how many they did.
+func (m *missingIDs) askFor(d time.Duration, callers int, load func(context.Context, int64) (int64, error)) (lookups float64) {
+	var over atomic.Bool
+	var total atomic.Int64
+	time.AfterFunc(d, func() { over.Store(true) })
+	inParallel(callers, callers, func(int, int) {
+		ctx, first, n := context.Background(), m.runs.Add(1)<<32+1, int64(0)
+		for ; n == 0 || !over.Load(); n++ {
+			if _, err := load(ctx, first+2*n); !errors.Is(err, cachefilter.ErrNotFound) {
+				panic(fmt.Sprint("a missing id was found, or its load failed: ", err))
+			}
+		}
+		total.Add(n)
+	})
+	return float64(total.Load())
 }
 
-func (u *users) load(ctx context.Context, id int64) (name string, err error) {
-	u.queries.Add(1)
-	err = u.pool.QueryRow(ctx, "SELECT name FROM users WHERE id = $1", id).Scan(&name)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = cachefilter.ErrNotFound
-	}
-	return name, err
-}
+// guardExact measures the default answer beside a plain query for each key.
+func (s *suite) guardExact() (string, error) {
+	return withDatabase(func(db database) string {
+		db.createTable(0, s.scaled(1_000_000))
+		conn := db.connect()
+		defer conn.Close()
+		c := db.cache(conn, 0, cachefilter.Config[int64, int64]{})
+		defer c.Close()
 
-func (u *users) replica(ctx context.Context) *cachefilter.Cache[int64, string] {
-	source := must(pgfeed.New(pgfeed.Config[int64]{DSN: u.dsn, Publication: "keys", Table: "users", KeyColumn: "id"}))
-	c := must(cachefilter.New(cachefilter.Config[int64, string]{MaxCost: guardEntries, Load: u.load, NegativeTTL: time.Minute, Source: source}))
-	check(c.Ready(ctx))
-	return c
-}
-
-// scrape asks once for each of n ids that do not exist.
-func (u *users) scrape(n int, isMissing func(id int64) bool) (perSecond float64, queries int64) {
-	u.queries.Store(0)
-	ns := timed(n, func() {
-		inParallel(guardClients, n, func(from, to int) {
-			for i := from; i < to; i++ {
-				if !isMissing(2*int64(i) + 1) {
-					panic("a missing id was found, or its load failed")
+		t := newTable("server", "callers", "plain queries a second", "lookups a second", "ratio", "statements a lookup", "statements a second", "log writes a second")
+		for _, commit := range []string{"on", "off"} {
+			db.exec("ALTER SYSTEM SET synchronous_commit = " + commit)
+			db.exec("SELECT pg_reload_conf()")
+			for _, server := range []struct {
+				name    string
+				writers int
+			}{{"idle", 0}, {"busy", 2}} {
+				if name := server.name + ", `synchronous_commit` " + commit; s.rows.matches(name) {
+					stop := db.keepWriting(server.writers, func(db database, n int) {
+						db.exec("UPDATE t0 SET updated = updated + 1 WHERE id = $1", 2+2*n)
+					})
+					s.exactRows(t, name, db, c)
+					stop()
 				}
 			}
-		})
-	})
-	return 1e9 / ns, u.queries.Load()
-}
-
-func (s *suite) guard() (text string, err error) {
-	cluster, err := pgtest.Start()
-	if errors.Is(err, pgtest.ErrNotInstalled) {
-		return "", fmt.Errorf("%w: %w", errSkipped, err)
-	}
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, cluster.Close()) }()
-
-	ctx, n := context.Background(), s.scaled(1_000_000)
-	u := &users{dsn: pgtest.DSN(cluster.Addr, "postgres", "postgres")}
-	u.pool = must(pgxpool.New(ctx, u.dsn))
-	defer u.pool.Close()
-	must(u.pool.Exec(ctx, fmt.Sprintf(`
-		CREATE TABLE users (id bigint PRIMARY KEY, name text);
-		INSERT INTO users SELECT 2 * n, 'user ' || n FROM generate_series(1, %d) n;
-		CREATE PUBLICATION keys FOR TABLE users`, n)))
-	must(u.pool.Exec(ctx, "VACUUM ANALYZE users"))
-
-	var c *cachefilter.Cache[int64, string]
-	ready := timed(1e6, func() { c = u.replica(ctx) })
-	defer c.Close()
-	ourRate, ourQueries := u.scrape(n, func(id int64) bool {
-		_, err := c.GetOrLoad(ctx, id)
-		return errors.Is(err, cachefilter.ErrNotFound)
-	})
-
-	// otter has no negative caching, so a missing row is cached as "".
-	rival := otter.Must(&otter.Options[int64, string]{MaximumSize: guardEntries})
-	loader := otter.LoaderFunc[int64, string](func(ctx context.Context, id int64) (string, error) {
-		name, err := u.load(ctx, id)
-		if errors.Is(err, cachefilter.ErrNotFound) {
-			err = nil
 		}
-		return name, err
-	})
-	theirRate, theirQueries := u.scrape(n, func(id int64) bool { return must(rival.Get(ctx, id, loader)) == "" })
-
-	delays := u.visibilityDelays(ctx, c, s.scaled(2000))
-	t, no := newTable(short(n)+" rows, "+short(n)+" missing ids", ours, "otter"), number(none)
-	t.row("queries that reach the database", fmt.Sprintf("%d (%s)", ourQueries, percent(float64(ourQueries)/float64(n))), fmt.Sprint(theirQueries))
-	t.numbers("lookups a second", ourRate, theirRate)
-	t.row("time to Ready, ms", number(ready), no)
-	t.row("filter bytes a key", number(float64(c.Stats().Guard.Bytes)/float64(n)), no)
-	t.row("commit to visibility, µs: median / p99", number(quantile(delays, 0.5))+" / "+number(quantile(delays, 0.99)), no)
-	t.row("Sync, µs", number(race(101, 1000, func() { check(c.Sync(ctx)) })[0]), no)
-	return t.String(), nil
+		return t.String()
+	}, "fsync=on")
 }
 
-// visibilityDelays inserts rows from outside, and returns the µs from the return
-// of each commit until the replica has loaded the row.
-func (u *users) visibilityDelays(ctx context.Context, c *cachefilter.Cache[int64, string], n int) []float64 {
-	return each(span(1, n), func(i int) float64 {
-		must(u.pool.Exec(ctx, "INSERT INTO users VALUES ($1, 'new')", -i))
-		return timed(1000, func() {
-			for _, err := c.GetOrLoad(ctx, int64(-i)); err != nil; _, err = c.GetOrLoad(ctx, int64(-i)) {
-				runtime.Gosched()
-			}
-		})
+var exactIDs missingIDs
+
+func (s *suite) exactRows(t *table, name string, db database, c *rowCache) {
+	turn, rounds := s.lasting(200*time.Millisecond), s.roundsOr(4)
+	for _, callers := range []int{1, 16, 256} {
+		var queries, queryTime, lookups, statements, logWrites, seconds float64
+		for range rounds {
+			queryTime += timed(1e9, func() { queries += exactIDs.askFor(turn, callers, db.loader(0)) })
+			spent := db.costOf(func() { lookups += exactIDs.askFor(turn, callers, c.GetOrLoad) })
+			statements, logWrites, seconds = statements+spent.loads+spent.feedStatements, logWrites+spent.logWrites, seconds+spent.seconds
+		}
+		t.row(name, fmt.Sprint(callers), number(queries/queryTime), number(lookups/seconds), number(lookups/seconds/(queries/queryTime)),
+			fmt.Sprintf("%.3f", statements/lookups), number(statements/seconds), fmt.Sprintf("%.0f", logWrites/seconds))
+	}
+}
+
+// guard measures both kinds of answer beside a cache that has no guard.
+func (s *suite) guard() (string, error) {
+	return withDatabase(func(db database) string {
+		const callers = 64
+		rows := s.scaled(1_000_000)
+		db.createTable(0, rows)
+		conn := db.connect()
+		defer conn.Close()
+		exact := db.cache(conn, 0, cachefilter.Config[int64, int64]{})
+		defer exact.Close()
+		eventual := db.cache(conn, 0, cachefilter.Config[int64, int64]{EventualAbsent: true})
+		defer eventual.Close()
+
+		var ids missingIDs
+		var c columns
+		for _, load := range []func(context.Context, int64) (int64, error){exact.GetOrLoad, eventual.GetOrLoad, otterWithAbsences(db)} {
+			var lookups float64
+			spent := db.costOf(func() { lookups = ids.askFor(s.lasting(2*time.Second), callers, load) })
+			c.add("lookups a second", lookups/spent.seconds)
+			c.add("statements for 1,000 lookups", 1000*(spent.loads+spent.feedStatements)/lookups)
+		}
+		return c.table(fmt.Sprint(short(rows), " rows, ", callers, " callers"), ours, "with `EventualAbsent`", "otter")
 	})
+}
+
+// otterWithAbsences caches a missing row as -1, since otter has no negative caching.
+func otterWithAbsences(db database) func(context.Context, int64) (int64, error) {
+	cache, load := otter.Must(&otter.Options[int64, int64]{MaximumSize: guardEntries}), db.loader(0)
+	loader := otter.LoaderFunc[int64, int64](func(ctx context.Context, id int64) (int64, error) {
+		value, err := load(ctx, id)
+		if errors.Is(err, cachefilter.ErrNotFound) {
+			return -1, nil
+		}
+		return value, err
+	})
+	return func(ctx context.Context, id int64) (int64, error) {
+		value, err := cache.Get(ctx, id, loader)
+		if value == -1 {
+			err = cachefilter.ErrNotFound
+		}
+		return value, err
+	}
 }

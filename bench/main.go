@@ -41,6 +41,9 @@ var sections = []struct {
 	{"companion-hit-ratio", (*suite).companionHitRatio},
 
 	{"guard", (*suite).guard},
+	{"guard-exact", (*suite).guardExact},
+	{"guard-scan", (*suite).guardScan},
+	{"guard-service", (*suite).guardService},
 
 	{"machine", machine},
 }
