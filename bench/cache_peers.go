@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ type cache[K any] struct {
 	loadMany    func(context.Context, []K) int // in one call
 	put         func(key K, cost int)
 	del         func([]K)
+	deleteFunc  func(func(K) bool)
+	hottest     iter.Seq[K]
 	resize      func(maxCost int)
 	entries     func() int
 	wait, close func()
@@ -96,13 +99,15 @@ func adapt[K comparable](c *cachefilter.Cache[K, int]) cache[K] {
 		load: func(ctx context.Context, keys []K) int {
 			return count(keys, func(k K) bool { _, err := c.GetOrLoad(ctx, k); return err == nil })
 		},
-		loadMany: func(ctx context.Context, keys []K) int { must(c.GetOrLoadMany(ctx, keys)); return len(keys) },
-		put:      func(key K, cost int) { c.Set(key, cost, int64(cost)) },
-		del:      func(keys []K) { count(keys, func(k K) bool { c.Del(k); return true }) },
-		resize:   func(n int) { c.UpdateMaxCost(int64(n)) },
-		entries:  c.Len,
-		wait:     c.Wait,
-		close:    c.Close,
+		loadMany:   func(ctx context.Context, keys []K) int { must(c.GetOrLoadMany(ctx, keys)); return len(keys) },
+		put:        func(key K, cost int) { c.Set(key, cost, int64(cost)) },
+		del:        func(keys []K) { count(keys, func(k K) bool { c.Del(k); return true }) },
+		deleteFunc: c.DeleteFunc,
+		hottest:    func(yield func(K) bool) { c.Hottest()(func(key K, _ int) bool { return yield(key) }) },
+		resize:     func(n int) { c.UpdateMaxCost(int64(n)) },
+		entries:    c.Len,
+		wait:       c.Wait,
+		close:      c.Close,
 	}
 }
 
@@ -141,10 +146,18 @@ func adaptOtter[K comparable](c *otter.Cache[K, int]) cache[K] {
 		loadMany: func(ctx context.Context, keys []K) int { must(c.BulkGet(ctx, keys, many)); return len(keys) },
 		put:      func(key K, cost int) { c.Set(key, cost) },
 		del:      func(keys []K) { count(keys, func(k K) bool { c.Invalidate(k); return true }) },
-		resize:   func(n int) { c.SetMaximum(uint64(n)) },
-		entries:  c.EstimatedSize,
-		wait:     c.CleanUp,
-		close:    func() { c.StopAllGoroutines() },
+		deleteFunc: func(doomed func(K) bool) { // unlike ours, it misses loads under way
+			for key := range c.Keys() {
+				if doomed(key) {
+					c.Invalidate(key)
+				}
+			}
+		},
+		hottest: func(yield func(K) bool) { c.Hottest()(func(e otter.Entry[K, int]) bool { return yield(e.Key) }) },
+		resize:  func(n int) { c.SetMaximum(uint64(n)) },
+		entries: c.EstimatedSize,
+		wait:    c.CleanUp,
+		close:   func() { c.StopAllGoroutines() },
 	}
 }
 

@@ -22,6 +22,10 @@ func (s *suite) upheavals() (string, error) {
 			alone("longest Set beside GetOrLoadMany of 200,000 keys, ms", stallBeside(func(c cache[string], n int) {
 				c.loadMany(context.Background(), stringKeys(span(2*absent, n/5)))
 			})),
+			alone("longest Set beside DeleteFunc of half the keys, ms", stallBeside(func(c cache[string], _ int) {
+				c.deleteFunc(func(key string) bool { return key[keySize-1]%2 == 0 })
+			})),
+			alone("longest Set beside Hottest, ms", stallBeside(func(c cache[string], _ int) { length(c.hottest) })),
 			alone("one cycle of the garbage collector, ms", collection),
 			alone("memory left after all are deleted, %", leftAfterDeletion),
 			alone("memory left after all expire, %", leftAfterExpiry),

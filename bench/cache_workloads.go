@@ -134,6 +134,7 @@ var (
 	miss       = reading("miss", 1, 1, zipf, gets)
 	halfAbsent = reading("half hits, half misses", 1, 0.5, zipf, gets)
 	hit        = reading("hit", 1, 0, zipf, gets)
+	twoHit     = reading("hit, 2 goroutines", 2, 0, zipf, gets)
 	uniformHit = reading("hit (uniform)", 1, 0, uniform, gets)
 	update     = updating("update", 1, zipf, sets)
 	twoUpdate  = updating("update, 2 goroutines", 2, zipf, sets)
@@ -144,8 +145,7 @@ var (
 
 var serviceWorkloads = []workload{
 	newBytes, miss, halfAbsent, hit,
-	reading("hit, 2 goroutines", 2, 0, zipf, gets),
-	uniformHit,
+	twoHit, uniformHit,
 	reading("hit by GetOrLoad", 1, 0, zipf, loads(context.Background())),
 	reading("hit by GetOrLoadMany, 100 keys a call", 1, 0, zipf, bulkLoads),
 	update, twoUpdate,
