@@ -17,7 +17,12 @@ type replay struct {
 }
 
 func replayOf(t *trace.Trace) replay {
-	return replay{keys: each(t.Requests, func(id int32) string { return t.Keys[id] })}
+	r, total := replay{keys: each(t.Requests, func(id int32) string { return t.Keys[id] })}, 0
+	if t.Layout.Cost != "" {
+		r.costs = each(span(0, len(r.keys)), func(i int) int { total += int(t.Cost(i)); return int(t.Cost(i)) })
+		r.meanCost = total / len(r.keys)
+	}
+	return r
 }
 
 // A tracePlan is a trace and the sizes at which to replay it.
@@ -28,24 +33,20 @@ type tracePlan struct {
 }
 
 func fromFile(name string, sizes ...int) tracePlan {
+	return fromTable(name, ".txt.gz", trace.Layout{}, sizes)
+}
+
+func fromTable(name, extension string, layout trace.Layout, sizes []int) tracePlan {
 	return tracePlan{name, sizes, func(s *suite, _ int) replay {
-		var t trace.Trace
-		check(t.ReadFile(filepath.Join(s.traces, name+".txt.gz")))
+		t := trace.Trace{Layout: layout}
+		check(t.ReadFile(filepath.Join(s.traces, name+extension)))
 		return replayOf(&t)
 	}}
 }
 
-// adaptSize reads lines of "time id bytes".
-func adaptSize(s *suite, _ int) replay {
-	t := trace.Trace{Layout: trace.Layout{Key: "2", Cost: "3"}}
-	check(t.ReadFile(filepath.Join(s.traces, "adaptsize.columns.gz")))
-	r, total := replayOf(&t), 0
-	for i := range r.keys {
-		r.costs = append(r.costs, int(t.Cost(i)))
-		total += r.costs[i]
-	}
-	r.meanCost = total / len(r.keys)
-	return r
+// adaptSize has lines of "time id bytes".
+func adaptSize(costField string, sizes ...int) tracePlan {
+	return fromTable("adaptsize", ".columns.gz", trace.Layout{Key: "2", Cost: costField}, sizes)
 }
 
 // madeUp makes a trace of 100 requests for each entry of the cache.
@@ -63,14 +64,14 @@ var traceGroups = []struct {
 		fromFile("web07", 300, 1000, 4000),
 		fromFile("orm-busy", 300, 1000, 5000),
 		fromFile("nasa-19950801", 30, 100, 500),
-		{"adaptsize", []int{300, 2000, 8000}, func(s *suite, _ int) replay { return replay{keys: adaptSize(s, 0).keys} }},
+		adaptSize("", 300, 2000, 8000),
 	}},
 	{"storage", "entries", []tracePlan{
 		fromFile("w106", 500, 2000, 8000),
 		fromFile("gli", 250, 750, 1500),
 		fromFile("multi3", 500, 1500, 4000),
 	}},
-	{"sizes as costs", "bytes", []tracePlan{{"adaptsize", []int{1_000_000, 4_000_000, 16_000_000, 64_000_000}, adaptSize}}},
+	{"sizes as costs", "bytes", []tracePlan{adaptSize("3", 1_000_000, 4_000_000, 16_000_000, 64_000_000)}},
 	{"synthetic", "entries", []tracePlan{
 		madeUp("Zipf 0.9", func(rng *rand.Rand, n, size int) *trace.Trace { return trace.Zipf(rng, n, 100*size, 0.9) }),
 		madeUp("a hot set that shifts", func(rng *rand.Rand, n, size int) *trace.Trace { return trace.Shifting(rng, n, 5*size, 0.9, 4) }),
