@@ -1,26 +1,71 @@
 package policy
 
-// ghosts remembers about as many recent hashes as it has cells.
-type ghosts []uint16
+const (
+	ghostsPerEntry = 2.5
+	bucketGhosts   = 4
+	pageBuckets    = 4096
+)
 
-func (g ghosts) cell(hash uint64) (cell *uint16, mark uint16) {
-	return &g[(hash>>32)*uint64(len(g))>>32], uint16(hash>>16) | 1
+// ghosts remembers the scores of keys that were evicted lately, in buckets that
+// each forget their oldest. Pages are made on first use, so that no one call
+// pays for a large table.
+type ghosts struct {
+	pages   [][]bucket
+	buckets uint64
+	loaded  uint16 // keeps the compiler from dropping the loads of prefetch
 }
 
-func (g ghosts) put(hash uint64) {
-	cell, mark := g.cell(hash)
-	*cell = mark
+type bucket [bucketGhosts]ghost // newest first
+
+type ghost struct {
+	mark  uint16 // 0 if there is none
+	stamp stamp
 }
 
-// take reports whether hash is remembered, and forgets it.
-func (g ghosts) take(hash uint64) bool {
-	if len(g) == 0 {
-		return false
+// mark and spread take separate bits of a hash: spread's result is below n.
+func mark(hash uint64) uint16      { return uint16(hash>>16) | 1 }
+func spread(hash, n uint64) uint64 { return hash >> 32 * n >> 32 }
+
+func newGhosts(entries int) ghosts {
+	buckets := uint64(float64(entries) * ghostsPerEntry / bucketGhosts)
+	return ghosts{pages: make([][]bucket, (buckets+pageBuckets-1)/pageBuckets), buckets: buckets}
+}
+
+func (g *ghosts) bucket(hash uint64) *bucket {
+	i := spread(hash, g.buckets)
+	page := &g.pages[i/pageBuckets]
+	if *page == nil {
+		*page = make([]bucket, min(g.buckets, pageBuckets))
 	}
-	cell, mark := g.cell(hash)
-	if *cell != mark {
-		return false
+	return &(*page)[i%pageBuckets]
+}
+
+// prefetch overlaps the cache misses of a table of several pages.
+func (g *ghosts) prefetch(ids []ID) {
+	if len(g.pages) > 1 {
+		var marks uint16
+		for _, id := range ids {
+			marks |= g.bucket(uint64(id))[0].mark
+		}
+		g.loaded = marks
 	}
-	*cell = 0
-	return true
+}
+
+func (b *bucket) put(hash uint64, s stamp) {
+	b[0], b[1], b[2], b[3] = ghost{mark(hash), s}, b[0], b[1], b[2]
+}
+
+// take returns what is remembered of a key, and forgets it.
+func (b *bucket) take(hash uint64) (s stamp, found bool) {
+	for i := range b {
+		if b[i].mark == mark(hash) {
+			s = b[i].stamp
+			for ; i < bucketGhosts-1; i++ {
+				b[i] = b[i+1]
+			}
+			b[i] = ghost{}
+			return s, true
+		}
+	}
+	return 0, false
 }

@@ -22,16 +22,19 @@ func NewID(hash uint64, serial uint16) ID { return ID(hash) | ID(serial) }
 // Hash returns the key's hash.
 func (id ID) Hash() uint64 { return uint64(id) & HashMask }
 
-// A Node is the part of an entry that the policy sees.
+// A Node is the part of an entry that the policy sees. Its hits are those since
+// the policy last looked. Its credit sums up earlier ones for Rank and Inherit,
+// which cannot reach the entry's score in its queue.
 type Node struct {
 	ID    ID            // fixed before the entry is published
-	state atomic.Uint64 // | cost - 1 (60) | the policy's (2) | hits (2) |
+	state atomic.Uint64 // | cost - 1 (60) | credit (2) | hits (2) |
 }
 
 const (
-	maxHits   = 3
-	costShift = 4
-	usageMask = 1<<costShift - 1
+	maxHits     = 3
+	creditShift = 2
+	costShift   = 4
+	usageMask   = 1<<costShift - 1
 )
 
 // SetCost gives a new node its cost, from 1 to MaxCost.
@@ -51,15 +54,42 @@ func (n *Node) Touch() {
 	}
 }
 
-// Inherit gives a new node the standing of the one that it replaces.
+// Inherit gives a new node, after SetCost, the standing of the one that it replaces.
 func (n *Node) Inherit(old *Node) {
-	if usage := old.state.Load() & usageMask; usage != 0 {
-		n.state.Store(n.state.Load() | usage)
+	was, state := old.state.Load(), n.state.Load()
+	usage := was & usageMask
+	if was>>costShift != state>>costShift { // a new ID, whose score starts again
+		usage = min(usage&maxHits+usage>>creditShift, maxHits)
+	}
+	if usage != 0 {
+		n.state.Store(state | usage)
 	}
 }
 
 // Ranks is the number of values of [Node.Rank].
-const Ranks = maxHits + 1
+const Ranks = 2*maxHits + 1
 
-// Rank is higher for an entry that is more worth keeping.
-func (n *Node) Rank() int { return int(n.state.Load() & maxHits) }
+// Rank is higher for an entry that is more worth keeping, and 0 for one that is not in use.
+func (n *Node) Rank() int {
+	usage := n.state.Load() & usageMask
+	return int(usage&maxHits + usage>>creditShift)
+}
+
+func (n *Node) hits() int { return int(n.state.Load() & maxHits) }
+
+// takeHits returns the hits and turns them into credit. With none, the credit drops by one.
+func (n *Node) takeHits() int {
+	state := n.state.Load()
+	hits, credit := state&maxHits, state&usageMask>>creditShift
+	switch {
+	case hits > 0:
+		credit = min(credit+hits, maxHits)
+	case credit > 0:
+		credit--
+	default:
+		return 0
+	}
+	// If a hit comes between, nothing is lost: these count once more next time.
+	n.state.CompareAndSwap(state, state&^usageMask|credit<<creditShift)
+	return int(hits)
+}

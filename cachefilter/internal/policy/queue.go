@@ -1,41 +1,50 @@
 package policy
 
 const (
-	chunkIDs = 60 // a chunk takes 512 bytes
-
-	// maxWeight caps what an entry adds to a queue's weight. The IDs of entries
-	// that have left still count, so whole costs could overflow.
-	maxWeight = 1 << 40
+	chunkSlots    = 48 // a chunk takes 512 bytes
+	prefetchSlots = chunkSlots / 2
 )
 
-// A queue is a FIFO of IDs, in a list of chunks so that it never moves or keeps
-// much more memory than it needs.
+// A queue is a FIFO of IDs and their stamps, in a list of chunks so that it never
+// moves, nor keeps much more memory than it needs.
 type queue struct {
 	head, tail *chunk
 	spare      *chunk // saves a queue of steady length from allocating
 	swept      *chunk // the last that a sweep under way has done
 	len        int
-	weight     int64 // the costs of its entries; those of dead IDs are estimated
+
+	// cost is estimated for dead IDs, whose costs together could overflow an integer.
+	cost float64
 }
 
 type chunk struct {
 	next       *chunk
-	weight     int64
+	cost       float64
 	start, end int
-	ids        [chunkIDs]ID
+	ids        [chunkSlots]ID
+	stamps     [chunkSlots]stamp
 }
 
-func (c *chunk) held() []ID { return c.ids[c.start:c.end] }
+// held returns the IDs of a chunk, which may be nil.
+func (c *chunk) held() []ID {
+	if c == nil {
+		return nil
+	}
+	return c.ids[c.start:c.end]
+}
 
-func (q *queue) push(id ID, cost int64) {
-	if q.tail == nil || q.tail.end == chunkIDs {
+func (q *queue) push(id ID, s stamp, cost int64) {
+	if q.tail == nil || q.tail.end == chunkSlots {
 		q.grow()
 	}
-	c, weight := q.tail, min(cost, maxWeight)
-	c.ids[c.end] = id
+	q.add(q.tail, id, s, cost)
+}
+
+func (q *queue) add(c *chunk, id ID, s stamp, cost int64) {
+	c.ids[c.end], c.stamps[c.end] = id, s
 	c.end++
-	c.weight += weight
-	q.weight += weight
+	c.cost += float64(cost)
+	q.cost += float64(cost)
 	q.len++
 }
 
@@ -52,25 +61,33 @@ func (q *queue) grow() {
 	q.tail = c
 }
 
-// pop removes the oldest ID and returns its node, or nil if the entry has left.
-func (q *queue) pop(store Store) *Node {
+// front returns the oldest ID. The queue must not be empty.
+func (q *queue) front() ID { return q.head.ids[q.head.start] }
+
+// upcoming returns the next IDs when it is time to prefetch them, and otherwise none.
+func (q *queue) upcoming() []ID {
+	if c := q.head; c.start == 0 || c.start == prefetchSlots {
+		return c.ids[c.start:min(c.start+prefetchSlots, c.end)]
+	}
+	return nil
+}
+
+// pop removes the oldest ID. Its node is nil if the entry has left.
+func (q *queue) pop(store Store) (*Node, stamp) {
 	c := q.head
-	if c.start%(chunkIDs/2) == 0 {
-		store.Prefetch(c.ids[c.start:min(c.start+chunkIDs/2, c.end)])
-	}
-	n, weight := store.Find(c.ids[c.start]), c.weight
-	if left := int64(c.end - c.start); n == nil {
-		weight /= left
+	n, s, cost := store.Find(c.ids[c.start]), c.stamps[c.start], c.cost
+	if left := c.end - c.start; n == nil {
+		cost /= float64(left)
 	} else if left > 1 {
-		weight = min(n.Cost(), maxWeight, weight)
+		cost = float64(n.Cost())
 	}
-	c.weight -= weight
-	q.weight -= weight
+	c.cost -= cost
+	q.cost -= cost
 	q.len--
 	if c.start++; c.start == c.end {
 		q.unlink(nil, c)
 	}
-	return n
+	return n, s
 }
 
 // unlink removes an empty chunk. prev is nil for the head.
@@ -86,41 +103,38 @@ func (q *queue) unlink(prev, c *chunk) {
 	if q.swept == c {
 		q.swept = prev
 	}
-	c.next, c.weight, c.start, c.end = nil, 0, 0, 0
+	if q.len == 0 {
+		q.cost = 0 // whatever was lost to rounding
+	}
+	c.next, c.cost, c.start, c.end = nil, 0, 0, 0
 	q.spare = c
 }
 
-// sweep drops the dead IDs of one more chunk, and reports whether it has reached the end.
-func (q *queue) sweep(store Store) (done bool) {
+// sweep drops the dead IDs of one more chunk, keeping the order of the rest. It
+// returns false at the end of the queue, and then starts again.
+func (q *queue) sweep(store Store) bool {
 	prev, c := q.swept, q.head
 	if prev != nil {
 		c = prev.next
 	}
-	if c == nil {
-		q.swept = nil
-		return true
+	if q.swept = c; c == nil {
+		return false
 	}
-	ids := c.held()
+	ids, stamps := c.held(), c.stamps[c.start:]
 	store.Prefetch(ids)
-	q.len, q.weight = q.len-len(ids), q.weight-c.weight
-	c.weight, c.start, c.end = 0, 0, 0
-	for _, id := range ids {
-		n := store.Find(id)
-		if n == nil {
-			continue
+	q.len, q.cost = q.len-len(ids), q.cost-c.cost
+	c.cost, c.start, c.end = 0, 0, 0
+	for i, id := range ids {
+		switch n := store.Find(id); {
+		case n == nil:
+		case prev != nil && prev.end < chunkSlots:
+			q.add(prev, id, stamps[i], n.Cost())
+		default:
+			q.add(c, id, stamps[i], n.Cost())
 		}
-		to, weight := c, min(n.Cost(), maxWeight)
-		if prev != nil && prev.end < chunkIDs {
-			to = prev
-		}
-		to.ids[to.end] = id
-		to.end++
-		to.weight += weight
-		q.weight += weight
-		q.len++
 	}
-	if q.swept = c; c.end == 0 {
+	if c.end == 0 {
 		q.unlink(prev, c)
 	}
-	return false
+	return true
 }

@@ -1,0 +1,123 @@
+package policy
+
+const (
+	// A sweep starts when the dead IDs pass the first of these fractions of the
+	// entries. It stops at the second, which spares it the rest of a queue when
+	// entries leave in the order that they came.
+	sweepStartDivisor = 4
+	sweepStopDivisor  = 64
+	sweptPerArrival   = 8
+
+	minSizedFor = 64
+)
+
+// Maintain takes all arrivals, evicts to within the budget, gives back the memory
+// of entries that have left, and runs a round of ristretto if one is due.
+// Nothing is left over for a later call, so more is false.
+func (p *Policy) Maintain() (more bool) {
+	if p.tidy() {
+		p.runRound()
+	}
+	return false
+}
+
+func (p *Policy) tidy() (roundDue bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.settle()
+	for range 2 { // a sweep under way has missed what died behind it
+		for chunks := 1; p.sweep(); chunks++ {
+			if chunks%(stepsPerHold/chunkSlots) == 0 {
+				p.yield()
+			}
+		}
+	}
+	if p.oversized() {
+		p.resize(0)
+	}
+	switch b := &p.probation; {
+	case p.entries < minJudgedEntries/2 && b.term != term{}:
+		p.endProbation()
+	case p.entries >= minJudgedEntries && b.term == term{} && b.wanted:
+		p.terms++
+		*b = newProbation(p.terms, p.entries)
+	}
+	return p.probation.roundDue() || p.judged != p.probation.term
+}
+
+// sweep drops the dead IDs of one chunk, if they are many. It reports whether there is more to do.
+func (p *Policy) sweep() (more bool) {
+	entries := max(p.entries, 0)
+	dead := p.queued() - entries
+	if p.sweeping == nil {
+		if dead <= entries/sweepStartDivisor+chunkSlots {
+			return false
+		}
+		p.sweeping = &p.window
+	}
+	switch {
+	case dead <= entries/sweepStopDivisor:
+		p.sweeping.swept, p.sweeping = nil, nil
+	case p.sweeping.sweep(p.store):
+	case p.sweeping == &p.window:
+		p.sweeping = &p.main
+	default:
+		p.sweeping = nil
+	}
+	return p.sweeping != nil
+}
+
+// queued counts the IDs that the policy holds, dead or not.
+func (p *Policy) queued() int {
+	n := p.window.len + p.main.len + len(p.probation.held) + len(p.probation.reserve)
+	if p.victim.cost > 0 {
+		n++
+	}
+	return n
+}
+
+// fitHistory makes sure that there are ghosts and margins to suit the number of
+// entries. A new size forgets them, so it waits for a large change.
+func (p *Policy) fitHistory() {
+	if entries := max(p.entries, minSizedFor); entries > p.sizedFor*3/2 || p.oversized() {
+		p.resize(entries)
+	}
+}
+
+func (p *Policy) oversized() bool { return max(p.entries, minSizedFor) < p.sizedFor/3 }
+
+func (p *Policy) resize(entries int) {
+	p.sizedFor, p.ghosts = entries, newGhosts(entries)
+	p.climber.resize(entries)
+	p.endProbation()
+}
+
+// runRound lets ristretto work, with the policy's lock released.
+func (p *Policy) runRound() {
+	p.rounds.Lock()
+	defer p.rounds.Unlock()
+	var work round
+	var t term
+	p.Pause(func() { t, work = p.probation.term, p.probation.takeRound() })
+	p.setJudge(t)
+	var victims []uint64
+	if t != (term{}) {
+		victims = p.rounds.judge.run(work)
+	}
+	p.Pause(func() {
+		if p.judged = t; p.probation.term == t { // or else they are back in the main space
+			p.probation.name(victims)
+		}
+	})
+}
+
+// setJudge starts or stops ristretto to suit a term. It needs the rounds lock.
+func (p *Policy) setJudge(t term) {
+	if j := p.rounds.judge; j != nil && j.term != t {
+		j.cache.Close()
+		p.rounds.judge = nil
+	}
+	if p.rounds.judge == nil && t != (term{}) {
+		p.rounds.judge = newJudge(t)
+	}
+}

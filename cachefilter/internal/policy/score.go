@@ -1,0 +1,48 @@
+package policy
+
+import "math"
+
+const (
+	// A score halves in the time that the cache takes in this many times its entries.
+	halfLife = 8
+
+	// useScore is what a use adds to the score of an entry of the usual cost.
+	// Scores stop at 1, so a key that was hot long ago yields to a few fresh
+	// uses, and among keys that are all in steady use the most recent wins.
+	useScore = 1.0 / 4
+
+	ticksPerHalfLife = 1 << tickBits
+	tickBits         = 10
+	fractionBits     = 32
+)
+
+// A stamp holds a score as the tick at which it would have been 1, so scores
+// decay without being touched. Stamps wrap after 64 half-lives.
+type stamp uint16
+
+// A clock counts time in arrivals, scaled by the size of the cache.
+type clock uint64 // ticks, with fractionBits of fraction
+
+func (c *clock) advance(arrivals, entries int) {
+	const turnover = ticksPerHalfLife << fractionBits / halfLife
+	*c += clock(float64(arrivals) * turnover / float64(max(entries, arrivals, 1)))
+}
+
+// A float32 keeps its exponent above its mantissa, so its bits are a close
+// enough logarithm, with 1<<23 for each doubling.
+const (
+	oneBits   = 127 << 23
+	tickShift = 23 - tickBits
+)
+
+// score returns what a stamp is worth now, from 0 to 1.
+func (c clock) score(s stamp) float32 {
+	age := stamp(c>>fractionBits) - s
+	return math.Float32frombits(oneBits - uint32(age)<<tickShift)
+}
+
+// stamp is the inverse of score.
+func (c clock) stamp(score float32) stamp {
+	age := (oneBits - min(math.Float32bits(score), oneBits)) >> tickShift
+	return stamp(c>>fractionBits) - stamp(min(age, math.MaxUint16/2))
+}
