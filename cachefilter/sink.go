@@ -21,7 +21,7 @@ func (s *sink[K, V]) Loaded(f *load.Flight[K, V], began, now clock.Instant) {
 		r = c.store.StoreLoaded(f.Hash, f.Key, f, e, now)
 	} else {
 		var a *store.Absence[K]
-		if c.config.NegativeTTL > 0 {
+		if c.worthRemembering(f.Key, f.Audit != nil) {
 			a = c.store.NewAbsence(f.Hash, f.Key)
 			a.Expires = now.Plus(c.config.NegativeTTL)
 			stampLoaded(a, c.timers, began, latest)

@@ -35,10 +35,11 @@ func (c *Cache[K, V]) startGuard() error {
 	return nil
 }
 
-// Ready waits until keys that the Source rules out are answered without a load.
-// The cache serves before that, by loading them. Ready returns at once with an
-// error in the Source's set-up, and waits out other failures until ctx ends.
-// Without a Source it has nothing to wait for.
+// Ready waits until the Source can rule keys out. The cache serves before that,
+// by loading them. A feed drops every value when it opens, so call Ready before
+// you warm the cache. It returns at once with an error in the Source's set-up,
+// and waits out other failures until ctx ends. Without a Source it has nothing
+// to wait for.
 func (c *Cache[K, V]) Ready(ctx context.Context) error {
 	return c.askGuard(ctx, (*guard.Guard[K]).Ready)
 }

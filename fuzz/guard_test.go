@@ -3,6 +3,8 @@ package fuzz
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,6 +32,7 @@ type guardModel struct {
 	cache   *cachefilter.Cache[int, int]
 	visible [guardKeys][]version
 	changes int
+	exact   bool // "not found" is never late
 }
 
 func (m *guardModel) change(key int, exists bool) {
@@ -50,15 +53,26 @@ func (m *guardModel) catchUp(key int, to time.Time) {
 	}
 }
 
+// read asks as one of two callers, so that one of them may wait for a barrier.
 func (m *guardModel) read(key int) {
+	var other sync.WaitGroup
+	defer other.Wait()
+	other.Go(func() { _, _ = m.cache.GetOrLoad(context.Background(), -1) })
+	if key%2 == 0 {
+		synctest.Wait()
+	}
 	m.catchUp(key, time.Now().Add(-maxLag))
 	got, err := m.cache.GetOrLoad(context.Background(), key)
-	for _, v := range m.visible[key] {
+	visible := m.visible[key]
+	if got == 0 && m.exact {
+		visible = visible[len(visible)-1:]
+	}
+	for _, v := range visible {
 		if got == v.value && (got != 0 || errors.Is(err, cachefilter.ErrNotFound)) {
 			return
 		}
 	}
-	m.t.Fatalf("key %d is %d, %v; want one of %v; %+v", key, got, err, m.visible[key], m.cache.Stats().Guard)
+	m.t.Fatalf("key %d is %d, %v; want one of %v; %+v", key, got, err, visible, m.cache.Stats().Guard)
 }
 
 func (m *guardModel) step(s *script, sole bool) {
@@ -66,7 +80,11 @@ func (m *guardModel) step(s *script, sole bool) {
 	switch op := s.pick(16); {
 	case op < 3 && !sole:
 		m.change(key, s.pick(2) == 0)
-	case op < 5:
+	case op < 4:
+		m.change(key, s.pick(2) == 0)
+		m.cache.Changed(key)
+		m.catchUp(key, time.Now())
+	case op < 5 || op == 10:
 		_ = m.cache.Write(ctx, key, func(context.Context) error {
 			m.change(key, s.pick(2) == 0)
 			time.Sleep(time.Duration(s.pick(3)) * maxLag / 2)
@@ -103,11 +121,15 @@ func FuzzGuard(f *testing.F) {
 			if sole {
 				source = guard.SoleWriter(m.store.Keys)
 			}
+			m.exact = s.pick(2) == 0
 			var err error
 			m.cache, err = cachefilter.New(cachefilter.Config[int, int]{
-				MaxCost: 100, Source: source, MaxLag: maxLag,
+				MaxCost: 100, Source: source, MaxLag: maxLag, EventualAbsent: !m.exact, Logger: slog.New(slog.DiscardHandler),
 				NegativeTTL: time.Duration(s.pick(2)) * time.Hour, Audit: float64(s.pick(4) / 3),
 				Load: func(_ context.Context, key int) (int, error) {
+					if key < 0 {
+						time.Sleep(time.Millisecond)
+					}
 					if value, ok := m.store.Get(key); ok {
 						return value, nil
 					}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,7 +27,7 @@ const (
 
 func guardedCache(t *testing.T, s *rowStore, source guard.Source[int]) *rowCache {
 	c := newCache(t, cachefilter.Config[int, int]{
-		MaxCost: 300, NegativeTTL: time.Hour, Source: source, MaxLag: maxLag, Audit: 0.1,
+		MaxCost: 300, NegativeTTL: time.Hour, Source: source, MaxLag: maxLag, Audit: 0.1, Logger: slog.New(slog.DiscardHandler),
 		Load: func(_ context.Context, key int) (int, error) {
 			if value, ok := s.Get(key); ok {
 				return value, nil
@@ -97,7 +99,8 @@ func TestReplicaBesideAFeedThatLagsAndBreaks(t *testing.T) {
 			rowOwner(0, s, c, throughWrite(c)),
 			rowOwner(1, s, c, func(_ int, change func()) { change(); _ = c.Sync(context.Background()) }),
 			rowOwner(2, s, c, func(_ int, change func()) { change(); time.Sleep(maxLag) }),
-			bystander(c, 3),
+			rowOwner(3, s, c, func(key int, change func()) { change(); c.Changed(key) }),
+			bystander(c, 4),
 			paced(func(rng *rand.Rand) error {
 				s.Silence(true)
 				time.Sleep(time.Duration(rng.Int64N(int64(3 * maxLag))))
@@ -107,5 +110,25 @@ func TestReplicaBesideAFeedThatLagsAndBreaks(t *testing.T) {
 				s.Silence(false)
 				return nil
 			}))
+	})
+}
+
+// Nobody tells the cache, and others are asking for the same keys.
+func TestNewRowsAreFoundAtOnce(t *testing.T) {
+	atEachProcs(t, func(t *testing.T) {
+		s := new(rowStore)
+		c := guardedCache(t, s, s)
+		var last atomic.Int64
+		inserter := func(*rand.Rand) error {
+			key := int(last.Add(1))
+			s.Put(key, 1)
+			_, err := c.GetOrLoad(context.Background(), key)
+			return err
+		}
+		early := func(rng *rand.Rand) error {
+			_, _ = c.GetOrLoad(context.Background(), int(last.Load())+1+rng.IntN(2))
+			return nil
+		}
+		hammer(t, inserter, inserter, inserter, early, early)
 	})
 }
