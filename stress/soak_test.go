@@ -17,9 +17,9 @@ var soakOps = flag.Int("soak", 4_000_000, "operations in each soak test")
 const soakWorkers = 2
 
 // soak runs the workers' operations in ten phases. After each it checks that
-// the heap and the filter are no larger than after the first, and that the
-// filter's rate is within the default.
-func soak(t *testing.T, workers []func(*rand.Rand), stats func() segmented.Stats, contains func(uint64) bool) {
+// the heap is flat since the first, that the filter is at most growth times as
+// large, and that its rate is within the default.
+func soak(t *testing.T, workers []func(*rand.Rand), growth float64, stats func() segmented.Stats, contains func(uint64) bool) {
 	if testing.Short() {
 		t.Skip("needs millions of operations")
 	}
@@ -51,7 +51,7 @@ func soak(t *testing.T, workers []func(*rand.Rand), stats func() segmented.Stats
 		}
 		rate := float64(found) / probes
 		t.Logf("-seed %d, %d operations: heap %d, filter %d bytes, false positives %.4f%%", *seed, (phase+1)*(*soakOps/phases), m.HeapAlloc, s.Bytes, 100*rate)
-		if m.HeapAlloc > firstHeap+firstHeap/4 || s.Bytes > first.Bytes+first.Bytes/10 || rate > 0.001 {
+		if m.HeapAlloc > firstHeap+firstHeap/4 || float64(s.Bytes) > growth*float64(first.Bytes) || rate > 0.001 {
 			t.Fatal("not flat")
 		}
 	}
@@ -72,7 +72,7 @@ func TestSoakFilter(t *testing.T) {
 			}
 		})
 	}
-	soak(t, workers, f.Stats, f.ContainsHash)
+	soak(t, workers, 1.1, f.Stats, f.ContainsHash)
 }
 
 func TestSoakCache(t *testing.T) {
@@ -90,5 +90,7 @@ func TestSoakCache(t *testing.T) {
 			c.Del(key)
 		}
 	}
-	soak(t, []func(*rand.Rand){churn, churn}, func() segmented.Stats { c.Wait(); return c.Stats().Filter }, c.MayContain)
+	// The stripes' shares of the keys wander, so over time each may grow by one step.
+	const oneStep = 1.5
+	soak(t, []func(*rand.Rand){churn, churn}, oneStep, func() segmented.Stats { c.Wait(); return c.Stats().Filter }, c.MayContain)
 }
