@@ -16,16 +16,20 @@ import (
 func TestBadConfigNamesItsField(t *testing.T) {
 	type config = Config[int, int]
 	for field, c := range map[string]config{
-		"MaxCost":      {},
-		"TTL":          {MaxCost: 1, TTL: -1},
-		"NegativeTTL":  {MaxCost: 1, NegativeTTL: -1},
-		"MaxNegatives": {MaxCost: 1, MaxNegatives: -1},
-		"RefreshAfter": {MaxCost: 1, RefreshAfter: time.Second},
-		"LoadTimeout":  {MaxCost: 1, LoadTimeout: -1},
-		"MaxLoads":     {MaxCost: 1, MaxLoads: -1},
-		"MaxLag":       {MaxCost: 1, MaxLag: -1},
-		"Audit is NaN": {MaxCost: 1, Audit: math.NaN()},
-		"Audit needs":  {MaxCost: 1, Audit: 1},
+		"MaxCost":        {},
+		"TTL":            {MaxCost: 1, TTL: -1},
+		"NegativeTTL":    {MaxCost: 1, NegativeTTL: -1},
+		"MaxNegatives":   {MaxCost: 1, MaxNegatives: -1},
+		"RefreshAfter":   {MaxCost: 1, RefreshAfter: time.Second},
+		"LoadTimeout":    {MaxCost: 1, LoadTimeout: -1},
+		"MaxLoads":       {MaxCost: 1, MaxLoads: -1},
+		"MaxLag":         {MaxCost: 1, MaxLag: -1},
+		"IdleTTL":        {MaxCost: 1, IdleTTL: -1},
+		"StaleIfError":   {MaxCost: 1, StaleIfError: -1},
+		"MaxBatch is":    {MaxCost: 1, MaxBatch: -1},
+		"MaxBatch needs": {MaxCost: 1, MaxBatch: 1},
+		"Audit is NaN":   {MaxCost: 1, Audit: math.NaN()},
+		"Audit needs":    {MaxCost: 1, Audit: 1},
 	} {
 		if _, err := New(c); err == nil || !strings.Contains(err.Error(), field) {
 			t.Errorf("error %v does not mention %s", err, field)

@@ -68,6 +68,7 @@ func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V],
 		}
 		q.Submit()
 		err = q.Wait()
+		defer q.Recycle()
 	}
 	for i := range wants {
 		w := &wants[i]
@@ -110,8 +111,8 @@ func (c *Cache[K, V]) claim(q *load.Request[K, V], w *want[K, V], loader func(co
 				return nil
 			}
 		}
-		w.flight = &load.Flight[K, V]{Key: key, Load: loader, Hash: w.hash, TTL: c.config.TTL}
-		q.Add(w.flight)
+		w.flight = q.Add(key, loader)
+		w.flight.Hash, w.flight.TTL = w.hash, c.config.TTL
 		return w.flight
 	})
 	if w.audit && w.flight != nil && w.joining == load.Refused {

@@ -23,15 +23,13 @@ func (c *Cache[K, V]) refresh(e *store.Entry[K, V], now clock.Instant, by *calle
 		by = &caller[V]{ctx: context.Background()}
 	}
 	q := c.loads.NewRequest(by.ctx, load.Refresh)
-	f := &load.Flight[K, V]{
-		Key: c.store.KeyOf(e), Load: by.load,
-		Hash: e.ID.Hash(), Cost: c.costAfter(e), TTL: t.TTL, RefreshAt: &t.RefreshAt,
-	}
-	c.store.Claim(f.Hash, f.Key, func(current *load.Flight[K, V]) *load.Flight[K, V] {
-		if current != nil || c.store.Lookup(f.Hash, f.Key) != e {
+	hash, key := e.ID.Hash(), c.store.KeyOf(e)
+	c.store.Claim(hash, key, func(current *load.Flight[K, V]) *load.Flight[K, V] {
+		if current != nil || c.store.Lookup(hash, key) != e {
 			return nil
 		}
-		q.Add(f)
+		f := q.Add(key, by.load)
+		f.Hash, f.Cost, f.TTL, f.RefreshAt = hash, c.costAfter(e), t.TTL, &t.RefreshAt
 		return f
 	})
 	q.Submit()

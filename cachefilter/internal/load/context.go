@@ -11,12 +11,12 @@ import (
 //
 // It makes the real context on first use, since that takes a timer and five
 // allocations, which a loader that works in memory does not need.
-type loadContext struct {
-	values   context.Context
-	deadline time.Time
+type loadContext[K comparable, V any] struct {
+	values context.Context
 
 	// Value(runner) is the call, by which a nested request finds its parent.
-	runner, call any
+	runner *Runner[K, V]
+	call   *call[K, V]
 
 	mu     sync.Mutex
 	inner  context.Context
@@ -24,11 +24,11 @@ type loadContext struct {
 	ended  bool
 }
 
-func (c *loadContext) real() context.Context {
+func (c *loadContext[K, V]) real() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.inner == nil {
-		c.inner, c.cancel = context.WithDeadline(context.WithoutCancel(c.values), c.deadline)
+		c.inner, c.cancel = context.WithDeadline(context.WithoutCancel(c.values), c.deadline())
 		if c.ended {
 			c.cancel()
 		}
@@ -36,7 +36,9 @@ func (c *loadContext) real() context.Context {
 	return c.inner
 }
 
-func (c *loadContext) end() {
+func (c *loadContext[K, V]) deadline() time.Time { return c.runner.config.Clock.Time(c.call.deadline) }
+
+func (c *loadContext[K, V]) end() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ended = true; c.cancel != nil {
@@ -44,12 +46,12 @@ func (c *loadContext) end() {
 	}
 }
 
-func (c *loadContext) Deadline() (time.Time, bool) { return c.deadline, true }
-func (c *loadContext) Done() <-chan struct{}       { return c.real().Done() }
-func (c *loadContext) Err() error                  { return c.real().Err() }
+func (c *loadContext[K, V]) Deadline() (time.Time, bool) { return c.deadline(), true }
+func (c *loadContext[K, V]) Done() <-chan struct{}       { return c.real().Done() }
+func (c *loadContext[K, V]) Err() error                  { return c.real().Err() }
 
-func (c *loadContext) Value(key any) any {
-	if key == c.runner {
+func (c *loadContext[K, V]) Value(key any) any {
+	if key == any(c.runner) {
 		return c.call
 	}
 	return c.real().Value(key)

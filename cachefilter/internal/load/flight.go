@@ -11,7 +11,7 @@ import (
 // A Flight is the load of one key.
 type Flight[K comparable, V any] struct {
 	Key  K
-	Load func(context.Context) (V, error) // if set, in place of the runner's loaders
+	load func(context.Context) (V, error) // if set, in place of the runner's loaders
 
 	// These are for the sink, and the runner does not look at them.
 	Hash      uint64
@@ -37,18 +37,19 @@ func (f *Flight[K, V]) Ended() bool { return f.ended.Load() }
 
 // A call is one call of a loader.
 type call[K comparable, V any] struct {
-	ctx     loadContext
-	starter *Request[K, V]
-	parent  *call[K, V] // that of a nested call
+	ctx     loadContext[K, V]
+	starter *Request[K, V] // valid until the call's flights end
+	parent  *call[K, V]    // that of a nested call
+	kind    Kind
 
 	// Guarded by Runner.mu:
 	state     state
+	ran       bool            // it reached the loader
+	abandoned int32           // flights that ended before it ran
 	flights   []*Flight[K, V] // fixed once it is running or decided
 	only      [1]*Flight[K, V]
-	abandoned int           // flights that ended before it ran
 	began     clock.Instant // when it was queued, and then when it got a slot
 	deadline  clock.Instant
-	ran       bool // it reached the loader
 
 	lane   *lane[K, V]   // nil for the call of one request
 	sealed chan struct{} // in a lane: closed when it takes no more flights

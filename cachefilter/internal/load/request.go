@@ -8,7 +8,7 @@ import (
 )
 
 // A Request is one caller's flights. The caller joins and adds them, and then
-// calls Submit and Wait. Its methods are for that caller's goroutine alone.
+// calls Submit and Wait, and Recycle when it has read the results. Its methods are for that caller's goroutine alone.
 type Request[K comparable, V any] struct {
 	runner *Runner[K, V]
 	ctx    context.Context
@@ -21,9 +21,11 @@ type Request[K comparable, V any] struct {
 	onlyCall  [1]*call[K, V]
 	onlyOne   [1]*Flight[K, V]
 	waitedFor []*call[K, V] // by a nested request
+	first     Flight[K, V]  // saves an allocation
+	left      bool          // before its flights ended, so they may still refer to it
 
 	pending  atomic.Int64  // flights that have not ended, plus one until Wait
-	done     chan struct{} // closed when pending is 0; nil for a refresh
+	done     chan struct{} // gets a token when pending is 0
 	panicked atomic.Pointer[Panic]
 }
 
@@ -39,14 +41,31 @@ const (
 
 // NewRequest starts a request, whose calls have ctx's values.
 func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) *Request[K, V] {
-	q := &Request[K, V]{runner: r, ctx: ctx, kind: kind}
+	q, _ := r.requests.Get().(*Request[K, V])
+	if q == nil {
+		q = &Request[K, V]{done: make(chan struct{}, 1)}
+	}
+	q.runner, q.ctx, q.kind = r, ctx, kind
 	q.calls, q.flights = q.onlyCall[:0], q.onlyOne[:0]
 	if kind != Refresh {
 		q.parent, _ = ctx.Value(r).(*call[K, V])
-		q.done = make(chan struct{})
 	}
 	q.pending.Store(1)
 	return q
+}
+
+// Recycle ends the caller's use of a request that it waited for, and of its
+// flights. Most requests share nothing, and can then be used again.
+func (q *Request[K, V]) Recycle() {
+	if q.left {
+		return
+	}
+	// After a timeout or Close, a worker may have yet to look at the flight.
+	landed := q.first.Err == nil || q.first.Err == ErrNotFound //nolint:errorlint // it is never wrapped
+	if r := q.runner; landed && q.first.joiners == nil {
+		*q = Request[K, V]{done: q.done}
+		r.requests.Put(q)
+	}
 }
 
 // A Joining is the result of Join.
@@ -88,27 +107,32 @@ func (q *Request[K, V]) Join(f *Flight[K, V], notBefore clock.Instant) (Joining,
 	return joining, nil
 }
 
-// Add makes a new flight part of the request. Others may find it only afterwards.
-func (q *Request[K, V]) Add(f *Flight[K, V]) {
-	f.owner, f.waiters = q, 1
+// Add returns a new flight of the request. load, if set, is its loader.
+func (q *Request[K, V]) Add(key K, load func(context.Context) (V, error)) *Flight[K, V] {
+	f := &q.first
+	if f.owner != nil {
+		f = new(Flight[K, V])
+	}
+	f.Key, f.load, f.owner, f.waiters = key, load, q, 1
 	q.flights = append(q.flights, f)
 	q.pending.Add(1)
 
 	config := &q.runner.config
-	alone := f.Load != nil || config.LoadMany == nil
+	alone := load != nil || config.LoadMany == nil
 	if !alone && (q.kind == Refresh || config.MaxBatch > 0 && q.parent == nil) {
 		q.forLane = append(q.forLane, f)
-		return
+		return f
 	}
 	if n := len(q.calls); alone || n == 0 || len(q.calls[n-1].flights) == config.MaxBatch {
 		q.calls = append(q.calls, q.newCall())
 	}
 	f.call = q.calls[len(q.calls)-1]
 	f.call.flights = append(f.call.flights, f)
+	return f
 }
 
 func (q *Request[K, V]) newCall() *call[K, V] {
-	c := &call[K, V]{starter: q, parent: q.parent}
+	c := &call[K, V]{starter: q, kind: q.kind, parent: q.parent}
 	c.flights = c.only[:0]
 	c.ctx.values, c.ctx.runner, c.ctx.call = q.ctx, q.runner, c
 	return c
@@ -159,13 +183,14 @@ func (q *Request[K, V]) Wait() (err error) {
 // flightEnded needs the runner's lock.
 func (q *Request[K, V]) flightEnded() {
 	if q.pending.Add(-1) == 0 {
-		close(q.done)
+		q.done <- struct{}{}
 	}
 }
 
 // leave takes the caller off its flights. One that has not started, and that
 // nobody waits for any more, never will start.
 func (q *Request[K, V]) leave() {
+	q.left = true
 	for _, f := range q.flights {
 		if q.runner.abandon(f) {
 			q.runner.config.Sink.Failed(f)
@@ -182,7 +207,7 @@ func (r *Runner[K, V]) abandon(f *Flight[K, V]) (ended bool) {
 	}
 	f.Err = context.Canceled
 	f.ended.Store(true)
-	if c.abandoned++; c.abandoned == len(c.flights) {
+	if c.abandoned++; int(c.abandoned) == len(c.flights) {
 		r.decide(c, 0)
 	}
 	return true

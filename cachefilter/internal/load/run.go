@@ -36,9 +36,8 @@ type reply[K comparable, V any] struct {
 	err    error // for each key that has no value; nil means that it does not exist
 }
 
-// run is a call's goroutine.
+// run takes a call that has a slot to its end.
 func (r *Runner[K, V]) run(c *call[K, V]) {
-	defer r.vacate(c)
 	if c.lane != nil && !r.gather(c) {
 		return
 	}
@@ -86,11 +85,11 @@ func (r *Runner[K, V]) recovered(value any) *Panic {
 
 func (r *Runner[K, V]) callLoader(c *call[K, V]) (a reply[K, V]) {
 	config, first := &r.config, c.flights[0]
-	switch kind := c.starter.kind; {
-	case first.Load != nil:
-		a.value, a.err = first.Load(&c.ctx)
+	switch {
+	case first.load != nil:
+		a.value, a.err = first.load(&c.ctx)
 	case config.LoadMany == nil,
-		config.Load != nil && len(c.flights) == 1 && (kind == Refresh || kind == Single && c.lane == nil):
+		config.Load != nil && len(c.flights) == 1 && (c.kind == Refresh || c.kind == Single && c.lane == nil):
 		a.value, a.err = config.Load(&c.ctx, first.Key)
 	default:
 		return r.callLoadMany(c)
@@ -107,6 +106,9 @@ func (r *Runner[K, V]) callLoadMany(c *call[K, V]) (a reply[K, V]) {
 		if !f.Ended() {
 			keys = append(keys, f.Key)
 		}
+	}
+	if len(keys) == 0 { // it timed out before it got this far
+		return a
 	}
 	several := len(keys) > 1
 	a.values, a.err = r.config.LoadMany(&c.ctx, keys)
@@ -168,7 +170,7 @@ func (r *Runner[K, V]) report(c *call[K, V], err error) {
 	awaited := r.countFailure(c)
 	if p, ok := err.(*Panic); ok { //nolint:errorlint // likewise
 		c.starter.panicked.Store(p)
-	} else if refresh := c.starter.kind == Refresh; r.config.Logger != nil && (refresh || !awaited) {
+	} else if refresh := c.kind == Refresh; r.config.Logger != nil && (refresh || !awaited) {
 		r.config.Logger.Warn("cachefilter: background load failed", "keys", len(c.flights), "refresh", refresh, "error", err)
 	}
 }
@@ -189,9 +191,9 @@ func (r *Runner[K, V]) wake(flights []*Flight[K, V]) {
 		if f.ended.Swap(true) {
 			continue
 		}
-		f.owner.flightEnded()
 		for _, q := range f.joiners {
 			q.flightEnded()
 		}
+		f.owner.flightEnded() // last, since it may recycle f at once
 	}
 }

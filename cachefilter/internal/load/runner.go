@@ -49,15 +49,18 @@ type Stats struct {
 	Queued          int // calls that wait for a slot now
 }
 
-// A Runner calls loaders. It has no goroutine while none runs.
+// A Runner calls loaders. Soon after the last one returns, it has no goroutine.
 type Runner[K comparable, V any] struct {
-	config  Config[K, V]
-	alarm   *clock.Alarm  // for the earliest deadline of a call
-	drained chan struct{} // closed when no loader is left after Close
+	config    Config[K, V]
+	alarm     *clock.Alarm  // for the earliest deadline of a call
+	dismissal *clock.Alarm  // for idle workers
+	drained   chan struct{} // closed when no loader is left after Close
+	requests  sync.Pool
 
 	mu        sync.Mutex
 	freeSlots int
-	loaders   int // calls that have a goroutine
+	loaders   int // calls that have a worker
+	idle      []worker[K, V]
 	closed    bool
 	stats     Stats
 
@@ -72,7 +75,7 @@ type Runner[K comparable, V any] struct {
 // NewRunner returns an idle runner.
 func NewRunner[K comparable, V any](config Config[K, V]) *Runner[K, V] {
 	r := &Runner[K, V]{config: config, freeSlots: config.MaxLoads, drained: make(chan struct{})}
-	r.alarm = clock.NewAlarm(config.Clock, r.timeOut)
+	r.alarm, r.dismissal = clock.NewAlarm(config.Clock, r.timeOut), clock.NewAlarm(config.Clock, r.dismissIdle)
 	return r
 }
 
@@ -116,6 +119,8 @@ func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
 func (r *Runner[K, V]) Close() {
 	r.refuseCalls()
 	r.alarm.Stop()
+	r.dismissal.Stop()
+	r.dismissIdle()
 	for c := r.decideOverdue(clock.Never); c != nil; c = r.decideOverdue(clock.Never) {
 		c.ctx.end()
 		r.fail(c, ErrClosed)

@@ -26,7 +26,7 @@ func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) bool {
 		r.start(c, now)
 	case c.borrowSlot():
 		r.start(c, now)
-	case c.starter.kind == Refresh:
+	case c.kind == Refresh:
 		r.enter(c, queued, &r.queuedReload, now)
 	default:
 		r.enter(c, queued, &r.queuedMisses, now)
@@ -46,19 +46,18 @@ func (r *Runner[K, V]) enter(c *call[K, V], s state, l *list[K, V], now clock.In
 // start gives a goroutine to a call that has a slot.
 func (r *Runner[K, V]) start(c *call[K, V], now clock.Instant) {
 	r.enter(c, gathering, &r.started, now)
-	c.ctx.deadline = r.config.Clock.Time(c.deadline)
 	if c.lane == nil {
 		r.beginRunning(c)
 	}
 	r.loaders++
-	go r.run(c)
+	r.assign(c)
 }
 
 func (r *Runner[K, V]) beginRunning(c *call[K, V]) {
 	c.seal()
 	c.state, c.ran = running, true
 	r.stats.Loads++
-	if c.starter.kind == Refresh {
+	if c.kind == Refresh {
 		r.stats.Refreshes += uint64(len(c.flights))
 	}
 }
@@ -80,12 +79,13 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 	return true
 }
 
-// vacate passes on the slot of a call whose loader has returned. A loader that
+// vacate passes on the slot and the worker of a call whose loader has returned. A loader that
 // ignores its timeout keeps its slot until then, so that a hung store is not
 // sent ever more queries.
-func (r *Runner[K, V]) vacate(c *call[K, V]) {
+func (r *Runner[K, V]) vacate(c *call[K, V], w worker[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.rest(w)
 	if r.loaders--; r.closed {
 		if r.loaders == 0 {
 			close(r.drained)

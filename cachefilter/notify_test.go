@@ -1,0 +1,78 @@
+package cachefilter
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+)
+
+func TestSlowOnEvictSlowsLoadersAndStartsNoCrowd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var delivered atomic.Int64
+		c := newCache(t, Config[int, int]{MaxCost: 100,
+			OnEvict: func(int, int, Cause) { time.Sleep(time.Millisecond); delivered.Add(1) },
+			Load:    func(context.Context, int) (int, error) { return 1, nil }})
+		before := runtime.NumGoroutine()
+		for key := range 10_000 {
+			_, _ = c.GetOrLoad(t.Context(), key)
+			if backlog, more := int64(key)-100-delivered.Load(), runtime.NumGoroutine()-before; backlog > maxBacklog+10 || more > 100 {
+				t.Fatalf("%d values wait for OnEvict, and there are %d more goroutines", backlog, more)
+			}
+		}
+		if c.Close(); delivered.Load() != 10_000 {
+			t.Errorf("%d calls", delivered.Load())
+		}
+	})
+}
+
+func TestLeaseDoesNotDependOnOnEvict(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s stringStore
+		release := make(chan struct{})
+		defer close(release)
+		c := newCache(t, Config[string, int]{MaxCost: 5000, Source: &s, OnEvict: func(string, int, Cause) { <-release }})
+		if err := c.Ready(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		keys := names(3 * maxBacklog)
+		for _, key := range keys {
+			c.Set(key, 1, 0)
+		}
+		for _, key := range keys {
+			s.Put(key, 2)
+		}
+		time.Sleep(time.Minute)
+		if stats := c.Stats(); stats.Guard.State != guard.Trusted || stats.Entries != 0 {
+			t.Errorf("%+v", stats)
+		}
+	})
+}
+
+func TestOnEvictThatPanicsIsLoggedAndLosesNoOtherCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log logBuffer
+		var calls atomic.Int64
+		c := newCache(t, Config[int, int]{MaxCost: 10, Logger: log.logger(), OnEvict: func(_, _ int, why Cause) {
+			if calls.Add(1); why == Expired {
+				runtime.Goexit()
+			}
+			panic("boom")
+		}})
+		c.SetWithTTL(-1, 0, 0, time.Second)
+		c.SetWithTTL(-2, 0, 0, time.Second)
+		time.Sleep(time.Minute)
+		setRange(c, 0, 20, 0)
+		c.Set(19, 0, 0)
+		c.Del(19)
+		c.Close()
+		if text := log.String(); calls.Load() != 23 || strings.Count(text, "panic=boom") != 21 || !strings.Contains(text, "notify_test.go") {
+			t.Errorf("%d calls; log:\n%s", calls.Load(), text)
+		}
+	})
+}

@@ -1,0 +1,292 @@
+package cachefilter
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func names(n int) (keys []string) {
+	for i := range n {
+		keys = append(keys, strconv.Itoa(i))
+	}
+	return keys
+}
+
+func lengths(keys []string) map[string]int {
+	values := make(map[string]int)
+	for _, key := range keys {
+		values[key] = len(key)
+	}
+	return values
+}
+
+func TestMaxBatchGathersConcurrentMisses(t *testing.T) {
+	for _, latency := range []time.Duration{0, 5 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCache(t, Config[string, int]{MaxCost: 5000, MaxBatch: 100,
+				LoadMany: func(_ context.Context, keys []string) (map[string]int, error) {
+					if time.Sleep(latency); len(keys) > 100 {
+						t.Errorf("a call of %d keys", len(keys))
+					}
+					return lengths(keys), nil
+				}})
+			start := make(chan struct{})
+			var wg sync.WaitGroup
+			for _, key := range names(2000) {
+				wg.Go(func() {
+					<-start
+					if got, err := c.GetOrLoad(t.Context(), key); got != len(key) || err != nil {
+						t.Errorf("GetOrLoad(%q) = %d, %v", key, got, err)
+					}
+				})
+			}
+			synctest.Wait()
+			began := time.Now()
+			close(start)
+			wg.Wait()
+			if calls, took := c.Stats().Loads, time.Since(began); calls > 40 || took > latency+time.Millisecond {
+				t.Errorf("%d calls in %v", calls, took)
+			}
+		})
+	}
+}
+
+func TestMaxBatchSendsALoneMissAtOnceAndSplitsALargeRequest(t *testing.T) {
+	withDesk(t, Config[string, int]{MaxBatch: 2, MaxLoads: 1}, func(_ *testing.T, d *desk) {
+		for _, key := range names(3) {
+			get := d.get(key)
+			d.next(key).answer(1)
+			get.want(1, nil)
+		}
+		many := d.getMany("a", "b", "c", "d", "e")
+		for _, keys := range [][]string{{"a", "b"}, {"c", "d"}, {"e"}} {
+			d.next(keys...).give(lengths(keys))
+		}
+		many.wantAll(lengths([]string{"a", "b", "c", "d", "e"}), nil)
+	}, "LoadMany")
+}
+
+func TestCallerWhoLeavesABatchTakesOnlyItsOwnKey(t *testing.T) {
+	withDesk(t, Config[string, int]{MaxBatch: 10, MaxLoads: 1}, func(_ *testing.T, d *desk) {
+		d.get("first")
+		first := d.next("first")
+		leaver, stayer := d.get("a"), d.get("b")
+		leaver.cancel()
+		leaver.want(0, context.Canceled)
+		first.answer(1)
+		time.Sleep(time.Millisecond)
+		d.next("b").answer(2)
+		stayer.want(2, nil)
+	}, "LoadMany")
+}
+
+func TestDueKeysAreRefreshedInOneCallAndNoneStarves(t *testing.T) {
+	keys := names(100)
+	config := Config[string, int]{RefreshAfter: time.Minute, MaxLoads: 32}
+	readAll := func(d *desk) {
+		for _, key := range keys {
+			d.cache.Set(key, 0, 0)
+		}
+		time.Sleep(time.Minute)
+		for _, key := range keys {
+			d.cache.Get(key)
+		}
+	}
+	withDesk(t, config, func(t *testing.T, d *desk) {
+		readAll(d)
+		d.nextRefresh(keys...).give(lengths(keys))
+		if wantValue(t, d.cache, "99", 2); d.cache.Stats().Refreshes != 100 {
+			t.Errorf("%+v", d.cache.Stats())
+		}
+	}, "LoadMany")
+	withDesk(t, config, func(t *testing.T, d *desk) {
+		readAll(d)
+		miss := d.get("miss")
+		if synctest.Wait(); len(d.calls) != 32 || d.cache.Stats().QueuedLoads != 69 {
+			t.Errorf("%d calls; %+v", len(d.calls), d.cache.Stats())
+		}
+		for i := range 101 {
+			if (<-d.calls).answer(7); i == 34 {
+				miss.want(7, nil) // it did not wait for every refresh
+			}
+		}
+		for _, key := range keys {
+			wantValue(t, d.cache, key, 7)
+		}
+	}, "Load")
+}
+
+func TestRefreshHasItsOwnCallersValues(t *testing.T) {
+	withDesk(t, Config[string, int]{RefreshAfter: time.Minute}, func(t *testing.T, d *desk) {
+		d.cache.Set("a", 1, 0)
+		d.cache.Set("b", 1, 0)
+		time.Sleep(time.Minute)
+		for _, key := range []string{"a", "b"} {
+			ctx, cancel := context.WithCancel(context.WithValue(t.Context(), callerKey{}, key))
+			_, _ = d.cache.GetOrLoad(ctx, key)
+			cancel()
+		}
+		for range 2 {
+			call := <-d.calls
+			if len(call.keys) != 1 || call.ctx.Value(callerKey{}) != call.keys[0] || call.ctx.Err() != nil {
+				t.Errorf("%q is loaded for %v: %v", call.keys, call.ctx.Value(callerKey{}), call.ctx.Err())
+			}
+			call.answer(2)
+		}
+	})
+}
+
+func TestSlowKeyDoesNotHideTheOthers(t *testing.T) {
+	withDesk(t, Config[string, int]{}, func(_ *testing.T, d *desk) {
+		many := d.getMany("slow", "a", "bb")
+		var slow *call
+		for range 3 {
+			if call := <-d.calls; call.keys[0] == "slow" {
+				slow = call
+			} else {
+				call.give(lengths(call.keys))
+			}
+		}
+		many.cancel()
+		many.wantAll(map[string]int{"a": 1, "bb": 2}, context.Canceled)
+		slow.answer(0)
+	}, "Load")
+}
+
+func TestRowsThatComeWithAnErrorAreUsed(t *testing.T) {
+	withDesk(t, Config[string, int]{NegativeTTL: time.Hour}, func(t *testing.T, d *desk) {
+		many, a, b := d.getMany("a", "b"), d.get("a"), d.get("b")
+		d.next("a", "b").end(func() (map[string]int, error) { return map[string]int{"a": 1}, errDown })
+		many.wantAll(map[string]int{"a": 1}, errDown)
+		a.want(1, nil)
+		b.want(0, errDown)
+		if s := d.cache.Stats(); s.Entries != 1 || s.Negatives != 0 || s.LoadFailures != 1 {
+			t.Errorf("%+v", s)
+		}
+	}, "LoadMany")
+}
+
+func TestWaitForASlotIsBounded(t *testing.T) {
+	withDesk(t, Config[string, int]{MaxLoads: 1}, func(_ *testing.T, d *desk) {
+		d.get("hung")
+		hung := d.next("hung")
+		time.Sleep(time.Hour)
+		queued := d.get("k")
+		time.Sleep(defaultLoadTimeout)
+		queued.want(0, context.DeadlineExceeded)
+		hung.answer(1)
+	})
+}
+
+func TestGetOrLoadFuncSharesFencesAndLimits(t *testing.T) {
+	withDesk(t, Config[string, int]{MaxLoads: 1, RefreshAfter: time.Minute, MaxBatch: 10}, func(t *testing.T, d *desk) {
+		getFunc := func(key string) *client {
+			return d.start(func(ctx context.Context) (map[string]int, error) {
+				value, err := d.cache.GetOrLoadFunc(ctx, key, func(ctx context.Context) (int, error) { return d.load(ctx, "func "+key) })
+				return map[string]int{"": value}, err
+			})
+		}
+		first, sharer, plain, queued := getFunc("a"), getFunc("a"), d.get("a"), getFunc("b")
+		a := d.next("func a")
+		d.wantNoCall()
+		d.cache.Del("a")
+		a.answer(1)
+		d.next("func b").answer(2)
+		for _, c := range []*client{first, sharer, plain} {
+			c.want(1, nil)
+		}
+		queued.want(2, nil)
+		wantMiss(t, d.cache, "a")
+
+		time.Sleep(time.Minute)
+		getFunc("b").want(2, nil)
+		d.next("func b").answer(3)
+		wantValue(t, d.cache, "b", 3)
+	}, "LoadMany")
+
+	c := newCache(t, Config[string, int]{MaxCost: 1})
+	got, err := c.GetOrLoadFunc(t.Context(), "k", func(context.Context) (int, error) { return 1, nil })
+	if _, nilErr := c.GetOrLoadFunc(t.Context(), "k", nil); got != 1 || err != nil || nilErr == nil {
+		t.Errorf("with no Config.Load: %v, %v; with no function: %v", got, err, nilErr)
+	}
+}
+
+// nestedCache has a loader that waits a second, and then asks for the keys that next names.
+func nestedCache(t *testing.T, maxLoads int, next func(key string) []string) (c *Cache[string, int], most *atomic.Int32) {
+	most = new(atomic.Int32)
+	var busy atomic.Int32
+	var mu sync.Mutex
+	c = newCache(t, Config[string, int]{MaxCost: 1000, MaxLoads: maxLoads, Load: func(ctx context.Context, key string) (int, error) {
+		mu.Lock()
+		most.Store(max(most.Load(), busy.Add(1)))
+		mu.Unlock()
+		time.Sleep(time.Second)
+		busy.Add(-1)
+		values, err := c.GetOrLoadMany(ctx, next(key))
+		return len(values), err
+	}})
+	return c, most
+}
+
+func TestNestedLoadsNeedNoNewSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, most := nestedCache(t, 32, func(key string) []string {
+			return map[bool][]string{true: {"parent"}}[key != "parent"]
+		})
+		// The parent is queued behind those who need it.
+		values, err := c.GetOrLoadMany(t.Context(), append(names(32), "parent"))
+		if len(values) != 33 || values["0"] != 1 || err != nil || most.Load() > 32 || c.Stats().Loads > 34 {
+			t.Errorf("%d values, %v; %d at once; %+v", len(values), err, most.Load(), c.Stats())
+		}
+	})
+	synctest.Test(t, func(t *testing.T) {
+		c, most := nestedCache(t, 1, func(key string) []string {
+			return map[bool][]string{true: {key + "a", key + "b", key + "c"}}[len(key) < 3]
+		})
+		if got, err := c.GetOrLoad(t.Context(), "k"); got != 3 || err != nil || most.Load() != 1 || c.Len() != 13 {
+			t.Errorf("a tree of loads: %d, %v; %d at once; %d entries", got, err, most.Load(), c.Len())
+		}
+	})
+}
+
+func TestCycleOfLoadersFailsAtOnceAndIsNamed(t *testing.T) {
+	for _, ring := range []string{"a", "ab", "abc"} {
+		for _, together := range []int{1, len(ring)} {
+			synctest.Test(t, func(t *testing.T) {
+				c, _ := nestedCache(t, 8, func(key string) []string {
+					return []string{string((ring + ring)[strings.Index(ring, key)+1])}
+				})
+				began := time.Now()
+				_, err := c.GetOrLoadMany(t.Context(), strings.Split(ring, "")[:together])
+				if err == nil || errors.Is(err, context.DeadlineExceeded) || time.Since(began) > 3*time.Second {
+					t.Fatalf("%v after %v", err, time.Since(began))
+				}
+				_, path, _ := strings.Cut(err.Error(), "cycle: ")
+				if keys := strings.ReplaceAll(path, " -> ", ""); len(keys) != len(ring)+1 || !strings.Contains(ring+ring, keys) {
+					t.Errorf("ring %q: %v", ring, err)
+				}
+			})
+		}
+	}
+}
+
+func TestPanicInCostOrTTLFuncIsTheLoaders(t *testing.T) {
+	config := Config[string, int]{Cost: func(key string, _ int) int64 { return int64(1 / len(key)) }}
+	withDesk(t, config, func(t *testing.T, d *desk) {
+		many, before, after := d.getMany("a", "", "b"), d.get("a"), d.get("b")
+		d.next("a", "", "b").give(map[string]int{"a": 1, "": 2, "b": 3})
+		if before.want(1, nil); many.panicked == nil || after.err == nil {
+			t.Errorf("panic %v, error %v", many.panicked, after.err)
+		}
+		again := d.get("b")
+		d.next("b").answer(4)
+		again.want(4, nil)
+	}, "LoadMany")
+}
