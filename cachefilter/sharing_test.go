@@ -108,6 +108,7 @@ func TestDueKeysAreRefreshedInOneCallAndNoneStarves(t *testing.T) {
 	}, "LoadMany")
 	withDesk(t, config, func(t *testing.T, d *desk) {
 		readAll(d)
+		d.cache.UpdateMaxCost(101)
 		miss := d.get("miss")
 		if synctest.Wait(); len(d.calls) != 32 || d.cache.Stats().QueuedLoads != 69 {
 			t.Errorf("%d calls; %+v", len(d.calls), d.cache.Stats())

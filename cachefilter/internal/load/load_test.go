@@ -1,0 +1,189 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/internal/testseed"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A group is the least that can use a runner: singleflight, with no cache.
+type group struct {
+	*Runner[int, int]
+	mu           sync.Mutex
+	flights      map[int]*Flight[int, int]
+	added, ended int
+}
+
+func newGroup(config Config[int, int]) *group {
+	c := clock.New()
+	g := &group{flights: map[int]*Flight[int, int]{}}
+	config.Clock, config.Sink = &c, g
+	g.Runner = NewRunner(config)
+	return g
+}
+
+func (g *group) Loaded(f *Flight[int, int], _, _ clock.Instant) { g.Failed(f) }
+
+func (g *group) Failed(f *Flight[int, int]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ended++; g.flights[f.Key] == f {
+		delete(g.flights, f.Key)
+	}
+}
+
+func (g *group) flight(q *Request[int, int], key int) (*Flight[int, int], error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if f := g.flights[key]; f != nil {
+		if joining, err := q.Join(f, 0); err != nil || joining != Refused {
+			return f, err
+		}
+	}
+	g.added++
+	g.flights[key] = q.Add(key, nil)
+	return g.flights[key], nil
+}
+
+func (g *group) get(ctx context.Context, key int) (int, error) {
+	q := g.NewRequest(ctx, Single)
+	f, cycle := g.flight(q, key)
+	q.Submit()
+	if err := errors.Join(cycle, q.Wait()); err != nil {
+		return 0, err
+	}
+	defer q.Recycle()
+	return f.Value, f.Err
+}
+
+// Loaders hang, nest, form cycles and are abandoned. Each caller must get its
+// own key's value or an error, and in the end nothing may be left over.
+func TestEveryFlightEndsOnceAndEverySlotComesBack(t *testing.T) {
+	rng := testseed.Rand(t)
+	for _, maxBatch := range []int{0, 0, 3} {
+		synctest.Test(t, func(t *testing.T) {
+			const maxLoads, keys = 4, 30
+			var g *group
+			var busy, values, failures atomic.Int32
+			work := func(ctx context.Context, key int) (int, error) {
+				if busy.Add(1) > maxLoads {
+					t.Error("too many loaders are busy")
+				}
+				time.Sleep(time.Duration(key) * time.Millisecond)
+				if busy.Add(-1); key%3 != 0 {
+					return -key, nil
+				}
+				_, err := g.get(ctx, key*key/2%keys)
+				return -key, err
+			}
+			config := Config[int, int]{Load: work, MaxLoads: maxLoads, MaxBatch: maxBatch, Timeout: 25 * time.Millisecond}
+			if maxBatch > 0 {
+				config.LoadMany = func(ctx context.Context, keys []int) (map[int]int, error) {
+					found := map[int]int{}
+					for _, key := range keys {
+						found[key] = -key
+					}
+					_, err := work(ctx, keys[0])
+					return found, err
+				}
+			}
+			g = newGroup(config)
+			var callers sync.WaitGroup
+			for range 3000 {
+				key, patience := rng.IntN(keys), time.Duration(1+rng.IntN(60))*time.Millisecond
+				time.Sleep(time.Duration(rng.IntN(4)) * time.Millisecond)
+				callers.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), patience)
+					defer cancel()
+					if got, err := g.get(ctx, key); err != nil {
+						failures.Add(1)
+					} else if values.Add(1); got != -key {
+						t.Errorf("key %d got %d", key, got)
+					}
+				})
+			}
+			callers.Wait()
+			time.Sleep(time.Minute)
+			g.Close()
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			if g.added != g.ended || len(g.flights) > 0 || g.freeSlots != maxLoads || g.Stats().Queued > 0 || values.Load() < 100 || failures.Load() < 100 {
+				t.Errorf("%d flights, %d ended; %d free slots; %d values, %d failures", g.added, g.ended, g.freeSlots, values.Load(), failures.Load())
+			}
+		})
+	}
+}
+
+func TestLoadersContextEndsWithItsCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		contexts := make(chan context.Context, 1)
+		g := newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Second, Load: func(ctx context.Context, hang int) (int, error) {
+			if hang == 1 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithCancel(ctx)
+				defer cancel()
+				<-ctx.Done()
+				contexts <- ctx
+				return 0, ctx.Err()
+			}
+			contexts <- ctx
+			return 0, nil
+		}})
+		defer g.Close()
+		for hang, want := range []error{context.Canceled, context.DeadlineExceeded} {
+			began := time.Now()
+			_, err := g.get(t.Context(), hang)
+			synctest.Wait()
+			ctx := <-contexts
+			if deadline, _ := ctx.Deadline(); !errors.Is(ctx.Err(), want) || deadline.Sub(began) != time.Second || (err != nil) != (hang == 1) {
+				t.Errorf("%v by %v; the caller got %v", ctx.Err(), deadline, err)
+			}
+		}
+	})
+}
+
+// Under the race detector, this fails if a request is recycled while the worker
+// that was sent its call has yet to start.
+func TestLoadThatTimesOutBeforeItStartsIsNotDisturbed(t *testing.T) {
+	g := newGroup(Config[int, int]{MaxLoads: 100, Timeout: time.Nanosecond, LoadMany: func(_ context.Context, keys []int) (map[int]int, error) {
+		if len(keys) != 1 || keys[0] == 0 {
+			t.Errorf("LoadMany of %v", keys)
+		}
+		return nil, nil
+	}})
+	var callers sync.WaitGroup
+	for range 8 {
+		callers.Go(func() {
+			for key := 1; key < 2000; key++ {
+				if _, err := g.get(t.Context(), key); !errors.Is(err, context.DeadlineExceeded) {
+					t.Errorf("the error is %v", err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	g.Close()
+	g.AwaitLoaders()
+	if _, err := g.get(t.Context(), 1); !errors.Is(err, ErrClosed) {
+		t.Errorf("after Close: %v", err)
+	}
+}
+
+func BenchmarkLoad(b *testing.B) {
+	g := newGroup(Config[int, int]{MaxLoads: 8, Timeout: time.Minute, Load: func(context.Context, int) (int, error) { return 1, nil }})
+	defer g.Close()
+	for i := 0; b.Loop(); i++ {
+		_, _ = g.get(b.Context(), i)
+	}
+}
