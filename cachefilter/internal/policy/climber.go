@@ -1,7 +1,7 @@
 package policy
 
 const (
-	firstWindowShare = 0.05
+	firstWindowShare = 0.04
 	minWindowShare   = 0.01
 	maxWindowShare   = 0.95
 
@@ -9,7 +9,7 @@ const (
 	maxMarginCells = 4096 // a larger one follows a sample of the keys
 
 	// How far one return moves the window, in entries.
-	marginStep = 1.5
+	marginStep = 2
 	idleStep   = 0.4
 	driftStep  = 0.05
 	maxStep    = 0.02 // of the budget

@@ -4,7 +4,7 @@ import "github.com/cuckoocache/cuckoocache/internal/probe"
 
 const (
 	// A victim is the coldest of this many unread entries of the main space.
-	sampleSize = 3
+	sampleSize = 4
 	// After this many entries in a row that were read, those count too.
 	maxSecondChances = 8
 

@@ -24,6 +24,7 @@ type judge struct {
 type round struct {
 	uses   []uint64 // none, or roundUses
 	offers []uint64
+	drops  []uint64 // to forget, after the offers; fewer than those
 }
 
 // swapHalves moves a hash's zero bits from the low end, where ristretto's sketch looks, and back.
@@ -57,6 +58,9 @@ func (j *judge) run(r round) []uint64 {
 	}
 	for _, hash := range r.offers {
 		j.cache.Set(hash, struct{}{}, 1)
+	}
+	for _, hash := range r.drops {
+		j.cache.Del(hash)
 	}
 	if len(r.offers) > 0 {
 		j.cache.Wait()

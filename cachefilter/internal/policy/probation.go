@@ -8,8 +8,12 @@ const (
 	// holds 200, so in a larger cache it follows a sample of this many.
 	maxJudgedEntries = 32 << 10
 
-	probationDivisor = 64 // it holds this fraction of the entries that it follows
-	roundDivisor     = 4  // and a round offers at least this fraction of that
+	probationDivisor = 16 // it holds this fraction of the entries that it follows
+
+	// roundOffers bounds a round, which the cache starts every 4 ms at most unless
+	// a caller waits. So a flood costs ristretto about a tenth of a core.
+	roundOffers = 192
+	dropDivisor = 5
 
 	// roundUses is ristretto's batch of uses. It keeps part of a batch in a
 	// buffer for each processor, where it could wait long or be lost.
@@ -38,6 +42,8 @@ type term struct {
 
 func (t term) capacity() int { return t.entries / probationDivisor }
 
+func (t term) offers() int { return min(t.capacity()/2, roundOffers) }
+
 func newProbation(serial uint64, entries int) probation {
 	followed := min(entries, maxJudgedEntries)
 	return probation{
@@ -53,14 +59,23 @@ func (b *probation) report(hash uint64, uses int) {
 	}
 }
 
-func (b *probation) wantsOffers() bool { return len(b.offers)+len(b.reserve) < b.term.capacity()/2 }
+func (b *probation) wantsOffers() bool { return len(b.offers)+len(b.reserve) < b.term.offers() }
 
 func (b *probation) roundDue() bool {
-	return len(b.uses) == roundUses || len(b.offers) > 0 && len(b.offers) >= b.term.capacity()/roundDivisor
+	return len(b.uses) == roundUses || len(b.offers) > 0 && len(b.offers) >= b.term.offers()/2
 }
 
 func (b *probation) takeRound() (r round) {
 	r.offers, b.offers = b.offers, nil
+	// ristretto's counts fade slowly, and it would keep for long what was hot
+	// once. So a few entries, as the map's order has them, leave without its word.
+	for hash, v := range b.held {
+		if len(r.drops) >= len(r.offers)/dropDivisor {
+			break
+		}
+		delete(b.held, hash)
+		r.drops, b.reserve = append(r.drops, hash), append(b.reserve, v)
+	}
 	if len(b.uses) == roundUses {
 		r.uses, b.uses = b.uses, make([]uint64, 0, roundUses)
 	}

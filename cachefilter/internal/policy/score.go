@@ -4,12 +4,12 @@ import "math"
 
 const (
 	// A score halves in the time that the cache takes in this many times its entries.
-	halfLife = 8
+	halfLife = 12
 
 	// useScore is what a use adds to the score of an entry of the usual cost.
 	// Scores stop at 1, so a key that was hot long ago yields to a few fresh
 	// uses, and among keys that are all in steady use the most recent wins.
-	useScore = 1.0 / 4
+	useScore = 1.0 / 5
 
 	ticksPerHalfLife = 1 << tickBits
 	tickBits         = 10
