@@ -1,14 +1,14 @@
-// Package concurrent provides one segment of a cuckoo filter on its own: a
-// fixed-size table, addressed by hash, with one writer lock and optimistic
-// versioned reads.
+// Package concurrent provides a cuckoo filter of a fixed size, addressed by
+// hash, that is safe for concurrent use.
 //
-// A lookup notes the table's version, reads two buckets, and checks that the
-// version has not changed. It writes nothing, so readers do not slow each
-// other. Writers take turns.
+// A lookup is a seqlock read: it notes the table's version, reads two buckets,
+// and checks that the version has not changed. It writes nothing, so readers do
+// not slow each other. Writers take turns under one lock.
 //
-// Package segmented joins many such tables into a filter that grows, writes in
-// parallel and can be saved. Its documentation explains why a reader cannot
-// miss a key.
+// A [Table] runs the same code as one segment of a [segmented.Filter], whose
+// documentation explains why a reader cannot miss a key. It has no directory to
+// go through, so it is smaller and a little faster. Use a Filter to grow, save,
+// merge, choose the rate, work in batches or write from many cores at once.
 package concurrent
 
 import (
@@ -28,6 +28,8 @@ var ErrFull = errors.New("concurrent: table is full")
 
 // A Table is a multiset of 64-bit hashes that is safe for concurrent use. When
 // full, it takes about 17 bits a hash and has a false-positive rate of 0.012%.
+// Beside that it takes about 300 bytes. An Add must move other entries more often
+// as the table fills, so under constant churn leave a tenth of it free.
 type Table struct {
 	segment *segment.Table
 }
@@ -42,7 +44,7 @@ func New(capacity int) (*Table, error) {
 
 // Add stores one copy of hash. The only error is [ErrFull].
 func (t *Table) Add(hash uint64) error {
-	if t.segment.Add(hash, false) == segment.Full {
+	if !t.segment.Add(hash) {
 		return ErrFull
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"sync"
 	"testing"
 
@@ -63,6 +64,40 @@ func TestFullTableKeepsWhatItAccepted(t *testing.T) {
 		wg.Wait()
 		if table.Len() != 0 {
 			t.Errorf("capacity %d: Len = %d", capacity, table.Len())
+		}
+	}
+}
+
+func TestStatsDescribeTheTable(t *testing.T) {
+	const n, probes = 50_000, 2_000_000
+	table, found := filled(t, n, n), 0
+	for hash := range uint64(probes) {
+		if table.Contains(n + hash) {
+			found++
+		}
+	}
+	s := table.Stats()
+	if s.Len != n || s.Segments != 1 || s.LoadFactor < 0.94 || 8*s.Bytes > 18*n || s.FalsePositiveRate > 0.00012 {
+		t.Errorf("%+v", s)
+	}
+	if want := s.FalsePositiveRate * probes; math.Abs(float64(found)-want) > 6*math.Sqrt(want) {
+		t.Errorf("%d false positives, want about %.0f", found, want)
+	}
+}
+
+func TestSmallTableIsSmall(t *testing.T) {
+	if s := filled(t, 16, 16).Stats(); s.Bytes > 400 {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestTableAtItsCapacityTakesEndlessChurn(t *testing.T) {
+	for _, capacity := range []uint64{1, 16, 100, 5000} {
+		table := filled(t, int(capacity), int(capacity))
+		for oldest := range uint64(100_000) {
+			if !table.Contains(oldest) || !table.Delete(oldest) || table.Add(oldest+capacity) != nil {
+				t.Fatalf("hash %d was lost, or the next refused: %+v", oldest, table.Stats())
+			}
 		}
 	}
 }

@@ -6,85 +6,53 @@ import (
 	"github.com/cuckoocache/cuckoocache/internal/segment"
 )
 
-// ContainsBatch sets out[i] to Contains(keys[i]). On a filter larger than the
-// processor's cache it is several times faster than single calls. It panics if
-// out is shorter than keys.
-func (f *Filter) ContainsBatch(keys [][]byte, out []bool) { f.containsBatch(&batch{keys: keys}, out) }
+// ContainsBatch sets out[i] to Contains(keys[i]), several times faster than
+// single calls do. It panics if out is shorter than keys.
+func (f *Filter) ContainsBatch(keys [][]byte, out []bool) {
+	mustHold(out, len(keys))
+	var hashes [blockSize]uint64
+	for from := 0; from < len(keys); from += blockSize {
+		f.dir.Load().ContainsBatch(hashBlock(&hashes, keys[from:]), out[from:])
+	}
+}
 
 // ContainsHashBatch is [Filter.ContainsBatch] for hashes.
 func (f *Filter) ContainsHashBatch(hashes []uint64, out []bool) {
-	f.containsBatch(&batch{hashes: hashes}, out)
+	mustHold(out, len(hashes))
+	f.dir.Load().ContainsBatch(hashes, out)
 }
 
-// AddBatch adds keys in order and returns how many it added: all of them, or
-// keys[:n] and [ErrFull]. It is not atomic.
-func (f *Filter) AddBatch(keys [][]byte) (int, error) { return f.addBatch(&batch{keys: keys}) }
-
-// AddHashBatch is [Filter.AddBatch] for hashes.
-func (f *Filter) AddHashBatch(hashes []uint64) (int, error) {
-	return f.addBatch(&batch{hashes: hashes})
-}
-
-func (f *Filter) containsBatch(b *batch, out []bool) {
-	if len(out) < b.len() {
+func mustHold(out []bool, n int) {
+	if len(out) < n {
 		panic("segmented: out is shorter than the batch")
 	}
-	d := f.dir.Load()
-	for from := 0; from < b.len(); from += blockSize {
-		for i, hash := range b.block(d, from) {
-			out[from+i] = d.Contains(hash, nil, true)
-		}
-	}
 }
 
-func (f *Filter) addBatch(b *batch) (int, error) {
-	for from := 0; from < b.len(); from += blockSize {
-		for i, hash := range b.block(f.dir.Load(), from) {
-			if _, err := f.add(hash, false); err != nil {
-				return from + i, err
-			}
-		}
+// AddBatch adds keys and returns how many it added: all of them, or keys[:n]
+// and [ErrFull]. It is not atomic: while it runs, a lookup may find any of them.
+func (f *Filter) AddBatch(keys [][]byte) (added int, err error) {
+	var hashes [blockSize]uint64
+	for n := 0; added < len(keys) && err == nil; added += n {
+		n, err = f.AddHashBatch(hashBlock(&hashes, keys[added:]))
 	}
-	return b.len(), nil
+	return added, err
 }
 
-const blockSize = segment.WarmBlock
-
-// A batch is keys or hashes, taken a block at a time. While the caller works on
-// one block, the buckets of the next are on their way from memory.
-type batch struct {
-	keys   [][]byte
-	hashes []uint64
-	ring   [2 * blockSize]uint64 // the hashes of the keys in those two blocks
+// AddHashBatch is [Filter.AddBatch] for hashes.
+func (f *Filter) AddHashBatch(hashes []uint64) (added int, err error) {
+	for n := 0; added < len(hashes) && err == nil; added += n {
+		n, err = f.dir.Load().AddRound(hashes[added:min(added+blockSize, len(hashes))], f.AddHash)
+	}
+	return added, err
 }
 
-func (b *batch) len() int { return len(b.keys) + len(b.hashes) }
+const blockSize = segment.RoundSize
 
-// block returns the hashes from the given position. Call it for each in turn.
-func (b *batch) block(d *segment.Directory, from int) []uint64 {
-	if from == 0 {
-		b.prepare(d, 0)
+// hashBlock returns the hashes of as many keys as fit in buf.
+func hashBlock(buf *[blockSize]uint64, keys [][]byte) []uint64 {
+	hashes := buf[:min(len(keys), blockSize)]
+	for i := range hashes {
+		hashes[i] = xxhash.Sum64(keys[i])
 	}
-	if next := from + blockSize; next < b.len() {
-		b.prepare(d, next)
-	}
-	return b.at(from)
-}
-
-func (b *batch) prepare(d *segment.Directory, from int) {
-	block := b.at(from)
-	if b.keys != nil {
-		for i, key := range b.keys[from : from+len(block)] {
-			block[i] = xxhash.Sum64(key)
-		}
-	}
-	d.Warm(block)
-}
-
-func (b *batch) at(from int) []uint64 {
-	n := min(blockSize, b.len()-from)
-	if b.keys != nil {
-		return b.ring[from%len(b.ring):][:n]
-	}
-	return b.hashes[from:][:n]
+	return hashes
 }

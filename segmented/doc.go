@@ -10,6 +10,8 @@
 //  3. Capacity distinct keys fit without growth, and memory follows Capacity
 //     with no rounding to a power of two.
 //  4. FalsePositiveRate holds at every size up to MaxCapacity, also after churn.
+//     After a [Filter.Merge] of parts that grew, Add may return [ErrFull] early
+//     to keep it.
 //  5. A lookup writes no shared memory, allocates nothing, and takes a lock
 //     only if writers disturb it several times in a row.
 //  6. An Add that returns [ErrFull] changed nothing.
@@ -32,12 +34,18 @@
 // entries that can each move to their other bucket, and only then moves them,
 // from the far end. When the segment is full, it splits in two. A fingerprint
 // carries the next bits of the key's route, so each entry knows its half.
+// This is extendible hashing. Compact goes the other way: it puts the bit that
+// names the half back in front.
 //
 // # Why a reader cannot miss a key
 //
 // Every access by which a reader and a writer share a word is a sync/atomic
 // operation, so by the Go memory model these accesses behave as if they ran in
 // one sequentially consistent order. "Before" below means that order.
+// On amd64, where a processor's loads keep their order and so do its stores,
+// writers fill and erase slots with plain stores, and batches load in assembly.
+// The steps below keep their order there, and each write ends with the atomic
+// instruction that unlocks.
 //
 // Take a key whose Add happened before the lookup, and that is not deleted
 // until after it. At every instant some entry in the key's buckets or the stash
@@ -56,8 +64,8 @@
 // and its steps 1 and 2 came before the reader's first load. The replacement
 // was then in place throughout, and the reader saw it. If the versions differ,
 // the reader starts again. Filling an empty slot erases nothing, and deleting
-// the only entry with a given tag erases nothing that a present key relies on,
-// so neither changes the version.
+// an entry that shares no key with any other erases nothing that a present key
+// relies on, so neither changes the version.
 //
 // A split copies a locked segment into two new ones, and then sets a retired
 // flag in the old version. The copying is sequenced before that store, so it
@@ -65,5 +73,6 @@
 // reader goes on to the right half. A reader whose first load lacks the flag
 // searches a segment that holds every key added before that load, since the
 // halves take no Add until the flag is set and the old segment never changes
-// again. A writer looks for the halves after it takes the lock.
+// again. A writer looks for the halves after it takes the lock. A merge
+// replaces a segment in the same way.
 package segmented

@@ -123,3 +123,70 @@ func ExampleRead() {
 	fmt.Println(restored.Len(), restored.ContainsString("alice"))
 	// Output: 1 true
 }
+
+// Workers each build a part and send its snapshot.
+func ExampleFilter_Merge() {
+	// The parts get the Capacity of the whole, so merging costs no accuracy.
+	whole, err := segmented.New(segmented.Config{Capacity: 1000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var files [2]bytes.Buffer
+	for i, name := range []string{"alice", "bob"} {
+		part := whole.Empty() // another process would Read a snapshot of this
+		if err := part.AddString(name); err != nil {
+			log.Fatal(err)
+		}
+		if _, err := part.WriteTo(&files[i]); err != nil {
+			log.Fatal(err)
+		}
+	}
+	for i := range files {
+		part, err := segmented.Read(&files[i])
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err := whole.Merge(part); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Println(whole.Len(), whole.ContainsString("alice"), whole.ContainsString("bob"))
+	// Output: 2 true true
+}
+
+func ExampleFilter_Empty() {
+	f, err := segmented.New(segmented.Config{Capacity: 1000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	stranger, err := segmented.New(segmented.Config{Capacity: 1000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(f.Merge(stranger))
+	fmt.Println(f.Merge(f.Empty()))
+	// Output:
+	// segmented: cannot merge a filter with another seed: make the parts with Empty
+	// <nil>
+}
+
+func ExampleFilter_Compact() {
+	f, err := segmented.New(segmented.Config{Capacity: 1000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for id := range uint64(50_000) {
+		if err := f.AddHash(id); err != nil {
+			log.Fatal(err)
+		}
+	}
+	for id := range uint64(49_500) {
+		f.DeleteHash(id)
+	}
+	fmt.Println(f.Len(), "keys, segments:", f.Stats().Segments)
+	f = f.Compact()
+	fmt.Println(f.Len(), "keys, segments:", f.Stats().Segments)
+	// Output:
+	// 500 keys, segments: 64
+	// 500 keys, segments: 1
+}

@@ -33,9 +33,13 @@ func New(c Config) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
+	return filterOf(segment.NewDirectory(segment.NewLayout(shape), cmp.Or(c.Seed, rand.Uint64()))), nil
+}
+
+func filterOf(d *segment.Directory) *Filter {
 	f := new(Filter)
-	f.dir.Store(segment.NewDirectory(segment.NewLayout(shape), cmp.Or(c.Seed, rand.Uint64())))
-	return f, nil
+	f.dir.Store(d)
+	return f
 }
 
 // Contains reports whether key may be present. A false is certain. It takes no

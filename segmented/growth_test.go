@@ -150,10 +150,16 @@ func TestCraftedKeysCannotInflateTheDirectory(t *testing.T) {
 	if s := f.Stats(); s.Segments < 12 || s.Bytes > fixedBytes+500*s.Segments {
 		t.Errorf("%+v", s)
 	}
-	restored := roundTrip(t, f)
-	for _, hash := range hashes[:n] {
-		if !f.ContainsHash(hash) || !f.DeleteHash(hash) || !restored.DeleteHash(hash) {
-			t.Fatalf("hash %d is lost", hash)
+	// The directory stops short of the live segments, so it names retired ones.
+	merged := f.Empty()
+	merge(t, merged, f)
+	for _, f := range []*Filter{roundTrip(t, f), f.Compact(), merged, f} {
+		found := make([]bool, n)
+		f.ContainsHashBatch(hashes[:n], found)
+		for i, hash := range hashes[:n] {
+			if !found[i] || !f.ContainsHash(hash) || !f.DeleteHash(hash) {
+				t.Fatalf("hash %d is lost", hash)
+			}
 		}
 	}
 }

@@ -32,6 +32,13 @@ func hashOf(i int) uint64 {
 	return x ^ x>>29
 }
 
+func hashRange(from, to int) (hashes []uint64) {
+	for i := from; i < to; i++ {
+		hashes = append(hashes, hashOf(i))
+	}
+	return hashes
+}
+
 func addRange(tb testing.TB, f *Filter, from, to int) {
 	tb.Helper()
 	for i := from; i < to; i++ {

@@ -23,9 +23,7 @@ func Read(r io.Reader) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := new(Filter)
-	f.dir.Store(d)
-	return f, nil
+	return filterOf(d), nil
 }
 
 // UnmarshalBinary replaces the filter, in one atomic step, with the snapshot
@@ -60,26 +58,17 @@ func (in *restorer) directory() (*segment.Directory, error) {
 	}
 	in.layout = segment.NewLayout(h.Shape)
 
-	// Records are the leaves of the split trees, left to right. Two
-	// neighbours of equal depth are halves of one segment.
-	var stack []*segment.Segment
-	for roots := 0; uint32(roots) < h.Shape.Roots; {
+	var forest segment.Forest
+	for uint32(forest.Roots()) < h.Shape.Roots {
 		s, err := in.segment()
 		if err != nil {
 			return nil, err
 		}
-		for len(stack) > roots && stack[len(stack)-1].Depth() >= s.Depth() {
-			low := stack[len(stack)-1]
-			if low.Depth() != s.Depth() {
-				return nil, in.corrupt(errors.New("a segment lacks its other half"))
-			}
-			s, stack = segment.Join(low, s), stack[:len(stack)-1]
-		}
-		if stack = append(stack, s); s.Depth() == 0 {
-			roots++
+		if err := forest.Add(s); err != nil {
+			return nil, in.corrupt(err)
 		}
 	}
-	return segment.DirectoryOf(in.layout, h.Seed, stack), nil
+	return forest.Directory(in.layout, h.Seed), nil
 }
 
 func (in *restorer) header() (h header, err error) {

@@ -9,55 +9,81 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/cuckoocache/cuckoocache/concurrent"
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
-// An owner adds and deletes keys that nobody else does, so it knows exactly
-// which of them must be found.
-type owner struct {
-	filter *segmented.Filter
-	next   uint64
-	limit  int
-	held   []uint64 // one element for each copy
+// A hashSet is a segmented.Filter or a table.
+type hashSet interface {
+	AddHash(uint64) error
+	AddHashBatch([]uint64) (int, error)
+	ContainsHash(uint64) bool
+	ContainsHashBatch([]uint64, []bool)
+	DeleteHash(uint64) bool
+	Len() int
 }
 
-func newOwner(f *segmented.Filter, id, limit int) *owner {
-	return &owner{filter: f, next: uint64(id+1) << 40, limit: limit}
-}
-
-func (o *owner) step(rng *rand.Rand) error {
-	switch op := rng.IntN(10); {
-	case len(o.held) == 0 || op < 4 && len(o.held) < o.limit:
-		return o.add(rng)
-	case op < 6:
-		i, last := rng.IntN(len(o.held)), len(o.held)-1
-		key := o.held[i]
-		o.held[i], o.held = o.held[last], o.held[:last]
-		if !o.filter.DeleteHash(key) {
-			return fmt.Errorf("key %#x could not be deleted", key)
-		}
-		return nil
-	default:
-		from := rng.IntN(len(o.held))
-		return findAll(o.filter, o.held[from:min(from+8, len(o.held))])
-	}
-}
-
-func (o *owner) add(rng *rand.Rand) error {
-	o.next += 3
-	keys := []uint64{o.next, o.next + 1, o.next + 2}[:1+rng.IntN(3)]
-	if len(o.held) > 0 && rng.IntN(8) == 0 {
-		keys[0] = o.held[rng.IntN(len(o.held))]
-	}
-	n, err := o.filter.AddHashBatch(keys)
-	o.held = append(o.held, keys[:n]...)
-	if errors.Is(err, segmented.ErrFull) {
+func unlessFull(err error) error {
+	if errors.Is(err, segmented.ErrFull) || errors.Is(err, concurrent.ErrFull) {
 		return nil
 	}
 	return err
 }
 
-func findAll(f *segmented.Filter, keys []uint64) error {
+// An owner adds and deletes keys that nobody else does, so it knows exactly
+// which of them must be found.
+type owner struct {
+	filter hashSet
+	next   uint64
+	limit  int
+	held   []uint64 // one element for each copy
+}
+
+func newOwner(f hashSet, id, limit int) *owner {
+	return &owner{filter: f, next: uint64(id+1) << 40, limit: limit}
+}
+
+func (o *owner) step(rng *rand.Rand) error {
+	if len(o.held) == 0 || rng.IntN(10) < 6 {
+		return o.write(rng)
+	}
+	from := rng.IntN(len(o.held))
+	return findAll(o.filter, o.held[from:min(from+8, len(o.held))])
+}
+
+func (o *owner) write(rng *rand.Rand) error {
+	if len(o.held) == 0 || len(o.held) < o.limit && rng.IntN(3) < 2 {
+		return o.add(rng)
+	}
+	i, last := rng.IntN(len(o.held)), len(o.held)-1
+	key := o.held[i]
+	o.held[i], o.held = o.held[last], o.held[:last]
+	if !o.filter.DeleteHash(key) {
+		return fmt.Errorf("key %#x could not be deleted", key)
+	}
+	return nil
+}
+
+// add adds a few keys, and now and then enough for a batch to take them by segment.
+func (o *owner) add(rng *rand.Rand) error {
+	var buf [40]uint64
+	keys := buf[:1+rng.IntN(3)]
+	if o.limit >= 8 && rng.IntN(64) == 0 {
+		keys = buf[:]
+	}
+	for i := range keys {
+		o.next++
+		keys[i] = o.next
+	}
+	if len(o.held) > 0 && rng.IntN(8) == 0 {
+		keys[0] = o.held[rng.IntN(len(o.held))]
+	}
+	n, err := o.filter.AddHashBatch(keys)
+	o.held = append(o.held, keys[:n]...)
+	return unlessFull(err)
+}
+
+func findAll(f hashSet, keys []uint64) error {
 	var found [64]bool
 	for batch := range slices.Chunk(keys, len(found)) {
 		f.ContainsHashBatch(batch, found[:])
@@ -71,7 +97,7 @@ func findAll(f *segmented.Filter, keys []uint64) error {
 }
 
 // addResidents adds keys that stay for the whole test.
-func addResidents(t *testing.T, f *segmented.Filter, n int) (keys []uint64) {
+func addResidents(t *testing.T, f hashSet, n int) (keys []uint64) {
 	t.Helper()
 	for key := range uint64(n) {
 		keys = append(keys, key)
@@ -94,8 +120,30 @@ func snapshotHas(f *segmented.Filter, keys []uint64) error {
 	return findAll(&restored, keys)
 }
 
+// hammerWithOwners runs owners, two readers of the residents and any other
+// steps. Then it checks that f holds the keys of just those.
+func hammerWithOwners(t *testing.T, f hashSet, residents []uint64, writers, each int, others ...step) {
+	t.Helper()
+	var owners []*owner
+	read := func(*rand.Rand) error { return findAll(f, residents) }
+	hammer(t, slices.Concat(others, []step{read, read}, times(writers, func(id int) step {
+		owners = append(owners, newOwner(f, id, each))
+		return owners[id].step
+	}))...)
+
+	want := len(residents)
+	for _, o := range owners {
+		want += len(o.held)
+		if err := findAll(f, o.held); err != nil {
+			t.Error(err)
+		}
+	}
+	if f.Len() != want {
+		t.Errorf("Len = %d, want %d", f.Len(), want)
+	}
+}
+
 func TestOwnersNeverLoseAKey(t *testing.T) {
-	const writers = 12
 	for name, tc := range map[string]struct {
 		config          segmented.Config
 		residents, each int
@@ -109,23 +157,7 @@ func TestOwnersNeverLoseAKey(t *testing.T) {
 			atEachProcs(t, func(t *testing.T) {
 				f := newFilter(t, tc.config)
 				residents := addResidents(t, f, tc.residents)
-				var owners []*owner
-				read := func(*rand.Rand) error { return findAll(f, residents) }
-				hammer(t, append(times(writers, func(id int) step {
-					owners = append(owners, newOwner(f, id, tc.each))
-					return owners[id].step
-				}), read, read, paced(func(*rand.Rand) error { return snapshotHas(f, residents) }))...)
-
-				want := len(residents)
-				for _, o := range owners {
-					want += len(o.held)
-					if err := findAll(f, o.held); err != nil {
-						t.Error(err)
-					}
-				}
-				if f.Len() != want {
-					t.Errorf("Len = %d, want %d", f.Len(), want)
-				}
+				hammerWithOwners(t, f, residents, 12, tc.each, paced(func(*rand.Rand) error { return snapshotHas(f, residents) }))
 			})
 		})
 	}
@@ -134,9 +166,12 @@ func TestOwnersNeverLoseAKey(t *testing.T) {
 // One writer and one reader have a core each, and a table so small that nearly
 // every add moves a key that the reader is looking for.
 func TestReaderBesideConstantKicks(t *testing.T) {
-	for _, bits := range []int{16, 13} {
-		t.Run(fmt.Sprint(bits, " bits"), func(t *testing.T) {
-			f := newFilter(t, segmented.Config{Capacity: 24, MaxCapacity: 24, FingerprintBits: bits, MaxKicks: 1000})
+	for name, f := range map[string]hashSet{
+		"16 bits": newFilter(t, segmented.Config{Capacity: 24, MaxCapacity: 24, FingerprintBits: 16, MaxKicks: 1000}),
+		"13 bits": newFilter(t, segmented.Config{Capacity: 24, MaxCapacity: 24, FingerprintBits: 13, MaxKicks: 1000}),
+		"table":   newTable(t, 24),
+	} {
+		t.Run(name, func(t *testing.T) {
 			residents := addResidents(t, f, 26)
 			hammer(t, newOwner(f, 0, 3).step, func(*rand.Rand) error { return findAll(f, residents) })
 		})
@@ -145,22 +180,27 @@ func TestReaderBesideConstantKicks(t *testing.T) {
 
 // Adding a twin and deleting the older entry moves a key to its other bucket.
 func TestReaderBesideATwinThatComesAndGoes(t *testing.T) {
-	config := segmented.Config{Capacity: 16, FingerprintBits: 8, BucketSize: 8}
-	f := newFilter(t, config)
-	key := addResidents(t, f, 1)
-	var twins []uint64 // the filter cannot tell them from the key; some have its buckets swapped
-	for hash := uint64(1); len(twins) < 16; hash++ {
-		if f.ContainsHash(hash) {
-			twins = append(twins, hash)
-		}
+	for name, f := range map[string]hashSet{
+		"filter": newFilter(t, segmented.Config{Capacity: 16, FingerprintBits: 8, BucketSize: 8}),
+		"table":  newTable(t, 16),
+	} {
+		t.Run(name, func(t *testing.T) {
+			key := addResidents(t, f, 1)
+			var twins []uint64 // the filter cannot tell them from the key; some have its buckets swapped
+			for hash := uint64(1); len(twins) < 16; hash++ {
+				if f.ContainsHash(hash) {
+					twins = append(twins, hash)
+				}
+			}
+			hammer(t, func(*rand.Rand) error { return findAll(f, key) }, func(rng *rand.Rand) error {
+				twin := twins[rng.IntN(len(twins))]
+				if err := f.AddHash(twin); err != nil || !f.DeleteHash(twin) {
+					return fmt.Errorf("the twin was refused (%w) or lost", err)
+				}
+				return nil
+			})
+		})
 	}
-	hammer(t, func(*rand.Rand) error { return findAll(f, key) }, func(rng *rand.Rand) error {
-		twin := twins[rng.IntN(len(twins))]
-		if err := f.AddHash(twin); err != nil || !f.DeleteHash(twin) {
-			return fmt.Errorf("the twin was refused (%w) or lost", err)
-		}
-		return nil
-	})
 }
 
 // A filter that is cleared again and again splits again and again. A key is

@@ -80,9 +80,19 @@ func checkHistories[S comparable](t *testing.T, next func(S, op) (bool, S), setU
 
 const historyKeys = 48
 
+func TestFilterHistories(t *testing.T) {
+	checkSetHistories(t, func() hashSet {
+		return newFilter(t, segmented.Config{Capacity: 2, MaxCapacity: 8, FingerprintBits: 11, BucketSize: 2})
+	})
+}
+
+func TestTableHistories(t *testing.T) {
+	checkSetHistories(t, func() hashSet { return newTable(t, 24) })
+}
+
 // The model is one-sided: a key with an outstanding add must be found, and any
 // other may be.
-func TestFilterHistories(t *testing.T) {
+func checkSetHistories(t *testing.T, newSet func() hashSet) {
 	next := func(copies int, o op) (bool, int) {
 		switch {
 		case o.kind == "add" && o.ok:
@@ -95,7 +105,7 @@ func TestFilterHistories(t *testing.T) {
 	}
 	atEachProcs(t, func(t *testing.T) {
 		checkHistories(t, next, func(h *history) (func(*rand.Rand), func()) {
-			f := newFilter(t, segmented.Config{Capacity: 2, MaxCapacity: 8, FingerprintBits: 11, BucketSize: 2})
+			f := newSet()
 			return func(rng *rand.Rand) {
 				var mine []int
 				for range 200 {

@@ -12,34 +12,25 @@ const (
 )
 
 // Add stores one copy of hash.
-//
-// The usual case is spelled out here: buckets of one word, nothing that matches
-// the key, and a free slot.
 func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
 	s, k := d.locate(hash)
-	l := d.Layout
-	first, second := l.bucketsOf(k)
-	fp := l.fingerprint(k, s.rest(k))
-	s.mu.Lock()
-	if !l.packed && s.used < l.safeCount && s.version.Load()&flagMask == 0 {
-		words, want := s.words, l.spread(fp)
-		a, b := words[first], words[second]
-		bucket, free := moreMarked(first, second, l.empty(a), l.empty(b))
-		if free != 0 && !l.anyPassed(l.compare(s, a, want)&l.compare(s, b, want)) {
-			lane := free & -free >> ((l.FingerprintBits - 1) & 63)
-			publish(&words[bucket], words[bucket]|lane*uint64(fp))
-			s.used++
-			s.net++
-			s.check()
-			s.mu.Unlock()
+	return d.Layout.add(s, k, ifAbsent)
+}
+
+// add takes the layout from its caller, so that its loads do not wait for s.
+func (l *Layout) add(s *Segment, k Key, ifAbsent bool) Outcome {
+	if !l.packed {
+		first, second := l.bucketsOf(k)
+		e := entry{first, second, l.fingerprint(k, s.rest(k))}
+		s.mu.Lock()
+		added := s.addUnmatched(e)
+		s.mu.Unlock()
+		if added {
 			return Added
 		}
 	}
-	s = s.follow(k)
+	s = s.lock(k)
 	outcome := s.add(s.entryOf(k), ifAbsent)
-	if outcome == Added {
-		s.net++
-	}
 	s.check()
 	s.mu.Unlock()
 	return outcome
@@ -51,33 +42,52 @@ func (s *Segment) add(e entry, ifAbsent bool) Outcome {
 			return Present
 		}
 		s.addCopy(e)
+		s.net++
 		return Added
 	}
-	// Splitting at the safe load, rather than at the first failure, spares
-	// the longest searches and keeps the rate predictable.
-	canSplit := s.depth < s.layout.MaxDepth
-	if (!canSplit || s.used < s.layout.safeCount) && (s.place(e) || s.pushStash(e.id())) {
-		s.used++
+	switch {
+	case s.atRate():
+		return Full
+	case s.store(e):
+		s.net++
 		return Added
-	}
-	if !canSplit {
+	case s.depth == s.layout.MaxDepth:
 		return Full
 	}
 	s.split()
 	return Split
 }
 
+// mayGrow reports whether s should take another entry. Splitting at the safe
+// load, rather than at the first failure, spares the longest searches and keeps
+// the rate predictable.
+func (s *Segment) mayGrow() bool { return s.used < s.layout.safeCount || s.depth == s.layout.MaxDepth }
+
+// store puts an entry of any age in a slot or the stash.
+func (s *Segment) store(e entry) bool {
+	if !s.mayGrow() || !s.place(e) && !s.pushStash(e.id()) {
+		return false
+	}
+	s.tally(e.fp, +1)
+	return true
+}
+
 // addCopy stores an entry that another already covers. Distinct keys collide
 // at a known rate, and that many twins get slots, which are far smaller than
 // counts. The rest are counted, so that repeats cannot crowd out other keys.
 func (s *Segment) addCopy(e entry) {
-	longest, n := s.longestMatch(e)
-	if n == 1 && s.twins < s.layout.twinBudget && s.place(e) {
-		s.twins++
-		s.used++
-		return
+	if longest, n := s.longestMatch(e); n > 1 || !s.placeTwin(e) {
+		s.copies.add(longest.id, 1)
 	}
-	s.copies.add(longest.id, 1)
+}
+
+func (s *Segment) placeTwin(e entry) bool {
+	if s.twins >= s.layout.twinBudget || !s.mayGrow() || !s.place(e) {
+		return false
+	}
+	s.twins++
+	s.tally(e.fp, +1)
+	return true
 }
 
 // place puts e in a slot of the emptier bucket, which puts off the need to kick,

@@ -14,12 +14,14 @@ const (
 	mapEntryBytes = 28  // mean cost of an entry in a larger one
 )
 
-func (c *copies) add(id entryID, n uint64) {
+// add returns the new count.
+func (c *copies) add(id entryID, n uint64) uint64 {
 	if c.counts == nil {
 		c.counts = make(map[entryID]uint64)
 	}
 	c.counts[id] += n
 	c.peak = max(c.peak, len(c.counts))
+	return c.counts[id]
 }
 
 // take removes one repeat and reports whether there was one.

@@ -3,14 +3,23 @@ package segment
 // Delete removes one copy of hash and reports whether there was one.
 func (d *Directory) Delete(hash uint64) bool {
 	s, k := d.locate(hash)
-	l := d.Layout
-	first, second := l.bucketsOf(k)
-	s.mu.Lock()
-	if s.halves != nil {
-		s = s.follow(k)
+	return d.Layout.delete(s, k)
+}
+
+func (l *Layout) delete(s *Segment, k Key) bool {
+	if !l.packed {
+		first, second := l.bucketsOf(k)
+		e := entry{first, second, l.fingerprint(k, s.rest(k))}
+		s.mu.Lock()
+		deleted := s.deleteLoneInWords(e)
+		s.mu.Unlock()
+		if deleted {
+			return true
+		}
 	}
-	e := entry{first, second, l.fingerprint(k, s.rest(k))}
-	deleted := l.deleteLone(s, e) || s.deleteLongest(e)
+	s = s.lock(k)
+	e := s.entryOf(k)
+	deleted := l.packed && s.deleteLone(e) || s.deleteLongest(e)
 	if deleted {
 		s.net--
 	}
@@ -19,11 +28,12 @@ func (d *Directory) Delete(hash uint64) bool {
 	return deleted
 }
 
-// deleteLone handles the usual case: one slot has e's tag, and there is no
-// stash or count to consult. No other key can rely on that slot, so readers
-// need not be disturbed.
-func (l *Layout) deleteLone(s *Segment, e entry) bool {
-	want, tails := l.spread(e.fp), l.spread(1<<(l.tailBits&31)-1)
+// deleteLone handles the usual case: one slot is like e, and there is no stash
+// or count to consult. No other key can rely on that slot, so readers need not
+// be disturbed. Once tails differ in length, any with e's tag is like it.
+func (s *Segment) deleteLone(e entry) bool {
+	l := s.layout
+	want, tails := l.spread(e.fp), s.unevenTails()
 	var at slot
 	var found, several uint64
 	for group := slot(0); group < slot(l.bucketWidth); group += slot(l.groupBits) {
@@ -38,12 +48,25 @@ func (l *Layout) deleteLone(s *Segment, e entry) bool {
 		return false
 	}
 	fp := uint32(l.load(s, at) & l.slotMask)
-	if !l.covers(fp, e.fp) || len(s.copies.counts) > 0 && s.copies.counts[entry{e.first, e.second, fp}.id()] > 0 {
+	if !l.covers(fp, e.fp) || s.repeated(e, fp) {
 		return false
 	}
 	s.flip(at, fp)
 	s.tally(fp, -1)
 	return true
+}
+
+// unevenTails returns the tail bits of every lane, or none while all tails are whole.
+func (s *Segment) unevenTails() uint64 {
+	if s.surplus == 0 {
+		return 0
+	}
+	return s.layout.spread(1<<(s.layout.tailBits&31) - 1)
+}
+
+// repeated reports whether the entry in e's buckets with this fingerprint has a count.
+func (s *Segment) repeated(e entry, fp uint32) bool {
+	return len(s.copies.counts) > 0 && s.copies.counts[entry{e.first, e.second, fp}.id()] > 0
 }
 
 // deleteLongest removes the most specific entry that covers e. If that was

@@ -15,31 +15,31 @@ type Directory struct {
 	Seed   uint64
 	slots  []atomic.Pointer[Segment]
 	Layout *Layout
-	depth  uint8 // len(slots) is Layout.Roots << depth
-	large  bool  // it leads to more than cachedBytes
+	depth  uint8  // len(slots) is Layout.Roots << depth
+	bytes  uint64 // about the size of the segments that it leads to
+
+	// By a key's low byte: its offset, and its fingerprint with no tail bits yet.
+	// Having them ready saves a lookup a twentieth of its time.
+	tags [1 << TagBits]struct{ offset, frame uint32 }
 }
 
 // NewDirectory returns an empty filter.
 func NewDirectory(layout *Layout, seed uint64) *Directory {
-	return DirectoryOf(layout, seed, newRoots(layout))
-}
-
-// DirectoryOf returns the directory of a filter's roots, some of which may have split.
-func DirectoryOf(layout *Layout, seed uint64, roots []*Segment) *Directory {
-	d := emptyDirectory(layout, seed, 0)
-	for i, root := range roots {
-		d.slots[i].Store(root)
-	}
-	return d.deepened()
+	f := Forest{roots: newRoots(layout)}
+	return f.Directory(layout, seed)
 }
 
 func emptyDirectory(layout *Layout, seed uint64, depth uint8) *Directory {
 	slots := uint64(layout.Roots) << depth
-	return &Directory{
+	d := &Directory{
 		Seed: seed, Layout: layout, depth: depth,
 		slots: make([]atomic.Pointer[Segment], slots),
-		large: slots*layout.SegmentBytes() > cachedBytes,
+		bytes: slots * layout.SegmentBytes(),
 	}
+	for tag := range d.tags {
+		d.tags[tag].offset, d.tags[tag].frame = layout.offsetOf(uint8(tag)), layout.fingerprint(Key(tag), 0)
+	}
+	return d
 }
 
 func (d *Directory) locate(hash uint64) (*Segment, Key) {

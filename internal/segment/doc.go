@@ -2,8 +2,8 @@
 //
 // Glossary:
 //
-//   - Directory: the way from a hash to its segment, and the place where
-//     every operation starts.
+//   - Directory: the way from a hash to its segment, where every operation
+//     of a segmented filter starts. A Table is one segment without it.
 //   - Segment: a table of buckets with one writer lock and one version.
 //   - Bucket: 2, 4 or 8 slots. A key has two buckets, in the same segment.
 //   - Slot: the place for one fingerprint. Zero means empty.
@@ -15,6 +15,12 @@
 //     In a filter that grows, a marker bit ends them and a split spends one.
 //   - Stash: a few entries that found no slot. Readers search it.
 //   - Copies: counts of repeated entries. Readers never need them.
+//   - Breadth: how many whole fingerprints an entry matches. It doubles with
+//     each tail bit that is spent, and sums to the false-positive rate.
+//   - Forest: the trees of splits, one for each root. Read, Merge and Compact
+//     each build one, and a Directory from it.
+//   - Round: up to 256 hashes of a batch, which are located together.
+//   - Kernel: the vector instructions that work on a round.
 //
 // A 16-bit fingerprint as it ages:
 //

@@ -35,9 +35,11 @@ func (s *Segment) half(k Key) uint64 { return s.rest(k) >> 63 }
 
 // bucketsOf returns the two buckets of k.
 func (l *Layout) bucketsOf(k Key) (first, second uint32) {
-	first = scale(uint32(uint64(k)*factorA>>32), l.Buckets)
+	first = l.firstBucket(k)
 	return first, l.other(first, uint8(k))
 }
+
+func (l *Layout) firstBucket(k Key) uint32 { return scale(uint32(uint64(k)*factorA>>32), l.Buckets) }
 
 // scale maps x evenly onto [0, n), by its high bits.
 func scale(x, n uint32) uint32 { return uint32(uint64(x) * uint64(n) >> 32) }
@@ -56,13 +58,17 @@ var byTag = func() (t struct {
 	return t
 }()
 
-// other returns the second bucket of an entry, given either one. It is
-// (offset - bucket) mod Buckets, which is its own inverse at any size. The
-// offset is odd, and Buckets even, so that the two differ.
-func (l *Layout) other(bucket uint32, tag uint8) uint32 {
-	d := scale(byTag.offset[tag], l.Buckets) | 1 - bucket
+// other returns the second bucket of an entry, given either one.
+func (l *Layout) other(bucket uint32, tag uint8) uint32 { return l.mirror(bucket, l.offsetOf(tag)) }
+
+// mirror returns (offset - bucket) mod Buckets, which is its own inverse at any size.
+func (l *Layout) mirror(bucket, offset uint32) uint32 {
+	d := offset - bucket
 	return d + l.Buckets&uint32(int32(d)>>31)
 }
+
+// offsetOf is odd, and Buckets even, so that a key's two buckets differ.
+func (l *Layout) offsetOf(tag uint8) uint32 { return scale(byTag.offset[tag], l.Buckets) | 1 }
 
 // fingerprint joins k's tag to as much of the rest of its route as fits.
 func (l *Layout) fingerprint(k Key, rest uint64) uint32 {

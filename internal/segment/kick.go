@@ -25,10 +25,12 @@ func (s *Segment) vacate(bucket uint32, moves int, budget *int) slot {
 	if *budget == 0 {
 		return noSlot
 	}
-	if moves == 1 {
-		*budget--
-	}
 	l := s.layout
+	if moves == 1 {
+		if *budget--; !l.packed {
+			return s.moveOneOut(bucket)
+		}
+	}
 	from := l.firstSlot(bucket)
 	for range l.BucketSize {
 		fp := s.get(from)

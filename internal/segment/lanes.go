@@ -58,3 +58,10 @@ func (m *lanes) anyPassed(verdict uint64) bool { return verdict&m.high != m.high
 
 // empty returns the high bits of the lanes that are zero.
 func (m *lanes) empty(word uint64) uint64 { return m.passed(m.isZero(word)) }
+
+// nonzero returns the high bits of the lanes that are not zero. No carry leaves
+// a lane, so it is exact in all of them.
+func (m *lanes) nonzero(word uint64) uint64 {
+	below := m.high - m.low
+	return (word&below + below | word) & m.high
+}

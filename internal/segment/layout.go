@@ -69,10 +69,11 @@ type Layout struct {
 	Shape
 	lanes
 
-	marker   uint32 // 1, or 0 in a filter that never splits
-	fpShift  uint8  // from the top of a word to the bottom
-	tailBits uint8  // with the marker
-	packed   bool   // a bucket is not exactly one word
+	marker    uint32 // 1, or 0 in a filter that never splits
+	fpShift   uint8  // from the top of a word to the bottom
+	tailShift uint8  // the same for a tail, after a first shift of one
+	tailBits  uint8  // with the marker
+	packed    bool   // a bucket is not exactly one word
 
 	bucketWidth uint64 // in bits
 	groupBits   uint64 // width of a group
@@ -93,6 +94,7 @@ func NewLayout(sh Shape) *Layout {
 		lanes:       newLanes(perGroup, width, sh.MaxDepth > 0),
 		marker:      uint32(min(sh.MaxDepth, 1)),
 		fpShift:     64 - sh.FingerprintBits,
+		tailShift:   63 - (sh.FingerprintBits - TagBits),
 		tailBits:    sh.FingerprintBits - TagBits,
 		packed:      sh.bucketBits() != 64,
 		bucketWidth: sh.bucketBits(),

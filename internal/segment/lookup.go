@@ -24,18 +24,15 @@ func (d *Directory) Contains(hash uint64, key []byte, hashed bool) bool {
 	if l.packed {
 		return l.containsPacked(s, k)
 	}
-	first, second := l.bucketsOf(k)
+	first, tag := l.firstBucket(k), &d.tags[uint8(k)]
 	version, words := s.version.Load(), s.words
-	a, b := atomic.LoadUint64(&words[first]), atomic.LoadUint64(&words[second])
-	want := l.spread(l.fingerprint(k, s.rest(k)))
-	var verdict uint64
-	if s.depth == 0 {
-		verdict = l.isZero(a^want) & l.isZero(b^want)
-	} else {
-		verdict = l.isPrefix(a, want) & l.isPrefix(b, want)
-	}
+	a, b := atomic.LoadUint64(&words[first]), atomic.LoadUint64(&words[l.mirror(first, tag.offset)])
+	want := l.spread(tag.frame | uint32(s.rest(k)>>1>>(l.tailShift&63)))
 	if s.undisturbed(version) {
-		return l.anyPassed(verdict)
+		if s.depth == 0 {
+			return l.anyPassed(l.isZero(a^want) & l.isZero(b^want))
+		}
+		return l.anyPassed(l.isPrefix(a, want) & l.isPrefix(b, want))
 	}
 	return s.containsSlow(k)
 }

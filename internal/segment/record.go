@@ -24,7 +24,7 @@ type RecordHeader struct {
 }
 
 // maxCount keeps sums of decoded counts far from overflow. No filter lives
-// long enough to reach it.
+// long enough to reach it by adds, and a merge that would is refused.
 const maxCount = math.MaxInt64 >> 6
 
 // BodySize returns the length of the body that follows h.
@@ -45,11 +45,13 @@ func (l *Layout) BodySize(h RecordHeader) (int64, error) {
 // Encode copies s, or in order the segments that replaced it, into r and calls
 // emit for each. It holds a lock only while it copies.
 func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
-	if halves := s.lockUnlessRetired(); halves != nil {
-		if err := halves[0].Encode(r, emit); err != nil {
-			return err
+	if successors := s.lockUnlessRetired(); successors != nil {
+		for _, next := range successors {
+			if err := next.Encode(r, emit); err != nil {
+				return err
+			}
 		}
-		return halves[1].Encode(r, emit)
+		return nil
 	}
 	le, size := binary.LittleEndian, int(s.layout.SegmentBytes())
 	r.RecordHeader = RecordHeader{s.depth, uint8(s.stash.len()), uint32(len(s.copies.counts)), s.net}
@@ -57,10 +59,8 @@ func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
 	for _, word := range s.words[:size/8] {
 		body = le.AppendUint64(body, word)
 	}
-	for i := range s.stash {
-		if id := s.stash.get(i); id != 0 {
-			body = le.AppendUint64(body, uint64(id))
-		}
+	for id := range s.stash.all {
+		body = le.AppendUint64(body, uint64(id))
 	}
 	counts := make([][2]uint64, 0, r.Counts)
 	for id, n := range s.copies.counts {

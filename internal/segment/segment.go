@@ -18,8 +18,8 @@ const (
 
 const cacheLine = 64
 
-// A Segment is a cuckoo table that is safe for concurrent use. Once it has
-// split, it is retired and only leads to its halves.
+// A Segment is a cuckoo table that is safe for concurrent use. Once a split
+// or a merge has replaced it, it is retired and only leads to what did.
 type Segment struct {
 	view
 	_ [cacheLine - unsafe.Sizeof(view{})]byte // keeps lock traffic away from readers
@@ -37,7 +37,7 @@ type view struct {
 	shares  uint64 // the segment is one of this many equal shares of the key space
 	layout  *Layout
 	words   []uint64     // written under mu, always with publish
-	halves  *[2]*Segment // set once, before flagRetired
+	halves  *[2]*Segment // set once, before flagRetired; after a merge, both are the one successor
 	depth   uint8        // splits since the root
 }
 
@@ -48,6 +48,8 @@ type ledger struct {
 	used    int   // entries in slots and stash
 	twins   int   // about how many of them repeat another
 	copies  copies
+
+	rateGuarded bool // see Forest.guardRate
 }
 
 // pageSize and smallLimit describe Go's allocator: it rounds a small object up
@@ -93,9 +95,6 @@ func newRoots(l *Layout) []*Segment {
 	return roots
 }
 
-// Depth returns the number of splits between a root and s.
-func (s *Segment) Depth() uint8 { return s.depth }
-
 // replacements returns the segments that replaced s, or nil while s is live.
 func (s *Segment) replacements() *[2]*Segment {
 	if s.version.Load()&flagRetired == 0 {
@@ -120,12 +119,30 @@ func (s *Segment) follow(k Key) *Segment {
 	return s
 }
 
-// lockUnlessRetired locks s and returns nil, or else returns its halves.
-func (s *Segment) lockUnlessRetired() *[2]*Segment {
+// lockUnlessRetired locks s and returns nil, or else returns the one or two
+// segments that replaced it.
+func (s *Segment) lockUnlessRetired() []*Segment {
 	s.mu.Lock()
 	halves := s.halves
-	if halves != nil {
-		s.mu.Unlock()
+	if halves == nil {
+		return nil
 	}
-	return halves
+	s.mu.Unlock()
+	if halves[0] == halves[1] {
+		return halves[:1]
+	}
+	return halves[:]
+}
+
+// eachLive calls visit with s, or in order the segments that replaced it. Each
+// is locked meanwhile.
+func (s *Segment) eachLive(visit func(*Segment)) {
+	successors := s.lockUnlessRetired()
+	if successors == nil {
+		defer s.mu.Unlock()
+		visit(s)
+	}
+	for _, next := range successors {
+		next.eachLive(visit)
+	}
 }

@@ -44,6 +44,9 @@ func (sh Shape) WorstRate() float64 {
 	return sh.rate(float64(sh.Slots()) * sh.SafeLoad() * (1 + float64(sh.MaxDepth)/2))
 }
 
+// worstBreadth is the total breadth of the entries at WorstRate.
+func (l *Layout) worstBreadth() int64 { return int64(l.safeCount) * (2 + int64(l.MaxDepth)) / 2 }
+
 // rate returns the chance that a lookup matches in a segment whose entries
 // have the given total breadth.
 func (sh Shape) rate(breadth float64) float64 {

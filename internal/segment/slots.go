@@ -14,6 +14,8 @@ func (l *Layout) firstSlot(bucket uint32) slot {
 	return slot(uint64(bucket) * l.bucketWidth)
 }
 
+func (l *Layout) bucketOf(at slot) uint32 { return uint32(uint64(at) / l.bucketWidth) }
+
 // lowestLane returns the slot of the lowest marked lane of a group.
 func (l *Layout) lowestLane(group slot, marks uint64) slot {
 	return group + slot(bits.TrailingZeros64(marks)+1) - slot(l.FingerprintBits)
@@ -69,9 +71,13 @@ func (s *Segment) freeSlot(bucket uint32) slot {
 // occupied yields each slot in use, with its fingerprint.
 func (s *Segment) occupied(yield func(slot, uint32) bool) {
 	l := s.layout
-	for at, end := slot(0), l.firstSlot(l.Buckets); at < end; at += slot(l.FingerprintBits) {
-		if fp := s.get(at); fp != 0 && !yield(at, fp) {
-			return
+	for group, end := slot(0), l.firstSlot(l.Buckets); group < end; group += slot(l.groupBits) {
+		word := l.load(s, group)
+		for marks := l.nonzero(word); marks != 0; marks &= marks - 1 {
+			lane := l.lowestLane(0, marks)
+			if !yield(group+lane, uint32(word>>(lane&63)&l.slotMask)) {
+				return
+			}
 		}
 	}
 }
@@ -80,6 +86,11 @@ func (s *Segment) occupied(yield func(slot, uint32) bool) {
 // Lanes fill from the low end, so of two masks of empty lanes the greater
 // usually has more.
 func moreMarked(first, second uint32, inFirst, inSecond uint64) (bucket uint32, marks uint64) {
-	_, useSecond := bits.Sub64(inFirst, inSecond, 0)
-	return first ^ (first^second)&-uint32(useSecond), max(inFirst, inSecond)
+	return first ^ (first^second)&uint32(below(inFirst, inSecond)), max(inFirst, inSecond)
+}
+
+// below returns all ones if x < y, and otherwise zero.
+func below(x, y uint64) uint64 {
+	_, borrow := bits.Sub64(x, y, 0)
+	return -borrow
 }

@@ -1,14 +1,20 @@
 package segment
 
-// split replaces s, which is locked, with two segments of the same size. An
-// entry keeps its slot, so nothing can fail. Readers use s, which no longer
-// changes, until it is retired.
-func (s *Segment) split() {
+// split replaces s, which is locked, with its halves. Readers use s, which no
+// longer changes, until it is retired.
+func (s *Segment) split() { s.retire(s.halve()) }
+
+// halve returns two segments of the same size as s, each with half of its keys.
+// An entry keeps its slot, so nothing can fail.
+func (s *Segment) halve() *[2]*Segment {
+	if s.halves != nil {
+		return s.halves
+	}
 	l := s.layout
 	halves := new([2]*Segment)
 	for i := range halves {
 		halves[i] = newSegment(l, s.depth+1, newWords(l.words()))
-		halves[i].twins = s.twins / 2
+		halves[i].twins, halves[i].rateGuarded = s.twins/2, s.rateGuarded
 	}
 	halves[0].net = s.net / 2
 	halves[1].net = s.net - halves[0].net
@@ -20,15 +26,13 @@ func (s *Segment) split() {
 			half.tally(next, +1)
 		}
 	}
-	for i := range s.stash {
-		if id := s.stash.get(i); id != 0 {
-			next, from, to := l.shorten(id.fp())
-			for _, half := range halves[from:to] {
-				if e := l.entryAt(id.bucket(), next); !half.place(e) {
-					half.pushStash(e.id())
-				}
-				half.tally(next, +1)
+	for id := range s.stash.all {
+		next, from, to := l.shorten(id.fp())
+		for _, half := range halves[from:to] {
+			if e := l.entryAt(id.bucket(), next); !half.place(e) {
+				half.pushStash(e.id())
 			}
+			half.tally(next, +1)
 		}
 	}
 	for id, n := range s.copies.counts {
@@ -37,7 +41,7 @@ func (s *Segment) split() {
 			half.copies.add(l.entryAt(id.bucket(), next).id(), n)
 		}
 	}
-	s.retire(halves)
+	return halves
 }
 
 // shorten spends the first bit of fp's tail. It returns what is left, and the
@@ -53,14 +57,14 @@ func (l *Layout) shorten(fp uint32) (next, from, to uint32) {
 	return fp&^mask | tail<<1&mask, side, side + 1
 }
 
+// lengthen undoes shorten for an entry of the given half. A tail that is whole
+// gives up its last bit to make room.
+func (l *Layout) lengthen(fp, half uint32) uint32 {
+	mask := uint32(1)<<(l.tailBits&31) - 1
+	return fp&^mask | (half<<(l.tailBits&31)|fp&mask)>>1 | fp&1
+}
+
 func (s *Segment) retire(halves *[2]*Segment) {
 	s.halves = halves
 	s.version.Or(flagRetired)
-}
-
-// Join returns a retired segment that leads to two halves of equal depth.
-func Join(low, high *Segment) *Segment {
-	s := newSegment(low.layout, low.depth-1, nil)
-	s.retire(&[2]*Segment{low, high})
-	return s
 }

@@ -11,11 +11,17 @@ type stash [stashSize]atomic.Uint64
 
 func (st *stash) get(i int) entryID { return entryID(st[i].Load()) }
 
-func (st *stash) len() (n int) {
+func (st *stash) all(yield func(entryID) bool) {
 	for i := range st {
-		if st.get(i) != 0 {
-			n++
+		if id := st.get(i); id != 0 && !yield(id) {
+			return
 		}
+	}
+}
+
+func (st *stash) len() (n int) {
+	for range st.all {
+		n++
 	}
 	return n
 }

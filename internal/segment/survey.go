@@ -13,11 +13,7 @@ func (s *Segment) survey() (used int, surplus int64, err error) {
 		used++
 		surplus += int64(l.breadth(fp) - 1)
 	}
-	for i := range s.stash {
-		id := s.stash.get(i)
-		if id == 0 {
-			continue
-		}
+	for id := range s.stash.all {
 		if !s.validID(id) {
 			return 0, 0, fmt.Errorf("impossible stash entry %#x", id)
 		}

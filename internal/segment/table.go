@@ -1,13 +1,15 @@
 package segment
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // A Table is a filter of one segment that never splits, with buckets of four
-// 16-bit slots. All but its buckets is one allocation.
+// 16-bit slots. It needs no directory.
 type Table struct {
-	only Segment // first, so that it keeps its place in the cache lines
-	Directory
-	slot   [1]atomic.Pointer[Segment]
+	only   Segment // first, so that it keeps its place in the cache lines
+	seed   uint64
 	layout Layout
 }
 
@@ -15,16 +17,22 @@ type Table struct {
 func NewTable(capacity int, seed uint64) *Table {
 	sh := Shape{FingerprintBits: 16, BucketSize: 4, Roots: 1, MaxKicks: DefaultMaxKicks}
 	sh.Buckets = sh.BucketsFor(float64(capacity))
-	t := &Table{layout: *NewLayout(sh)}
+	t := &Table{seed: seed, layout: *NewLayout(sh)}
 	t.only.init(&t.layout, 0, newWords(sh.words()))
-	t.Directory = Directory{Seed: seed, Layout: &t.layout, slots: t.slot[:]}
-	t.slot[0].Store(&t.only)
 	return t
 }
 
-// Contains is [Directory.Contains] with no route to follow and no tail to measure.
+// Add stores one copy of hash and reports whether there was room.
+func (t *Table) Add(hash uint64) bool {
+	return t.layout.add(&t.only, Mix(hash, t.seed), false) == Added
+}
+
+// Delete removes one copy of hash and reports whether there was one.
+func (t *Table) Delete(hash uint64) bool { return t.layout.delete(&t.only, Mix(hash, t.seed)) }
+
+// Contains is [Directory.Contains] with no route to follow and only whole tails.
 func (t *Table) Contains(hash uint64) bool {
-	s, l, k := &t.only, &t.layout, Mix(hash, t.Seed)
+	s, l, k := &t.only, &t.layout, Mix(hash, t.seed)
 	first, second := l.bucketsOf(k)
 	version, words := s.version.Load(), s.words
 	a, b := atomic.LoadUint64(&words[first]), atomic.LoadUint64(&words[second])
@@ -33,4 +41,11 @@ func (t *Table) Contains(hash uint64) bool {
 		return l.anyPassed(l.isZero(a^want) & l.isZero(b^want))
 	}
 	return s.containsSlow(k)
+}
+
+// Stats returns the state of t.
+func (t *Table) Stats() Stats {
+	u := usage{bytes: int(unsafe.Sizeof(*t) - unsafe.Sizeof(t.only))}
+	t.only.eachLive(u.add)
+	return u.stats(&t.layout)
 }

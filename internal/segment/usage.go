@@ -15,59 +15,47 @@ type Stats struct {
 
 // Stats returns the state of d, locking one segment at a time.
 func (d *Directory) Stats() Stats {
-	u := d.Measure()
-	return Stats{
-		Len:               int(min(max(u.Len, 0), math.MaxInt)),
-		Slots:             u.Slots,
-		Segments:          u.Segments,
-		Bytes:             u.Bytes,
-		LoadFactor:        float64(u.Used) / float64(u.Slots),
-		FalsePositiveRate: u.Rate,
-		FingerprintBits:   int(d.Layout.FingerprintBits),
-		BucketSize:        int(d.Layout.BucketSize),
-		Stashed:           u.Stashed,
-		Repeated:          u.Repeated,
-	}
-}
-
-// Usage is a sum over live segments.
-type Usage struct {
-	Len      int64
-	Segments int
-	Slots    int
-	Used     int // entries in slots
-	Stashed  int
-	Repeated int // entries that have counted copies
-	Bytes    int
-	Rate     float64 // expected false positives, weighted by share of the key space
-}
-
-// Measure returns the usage of d and its segments, locking one at a time.
-func (d *Directory) Measure() Usage {
-	u := Usage{Bytes: int(unsafe.Sizeof(*d)+unsafe.Sizeof(*d.Layout)) + len(d.slots)*int(unsafe.Sizeof(d))}
+	u := usage{bytes: int(unsafe.Sizeof(*d)+unsafe.Sizeof(*d.Layout)) + len(d.slots)*int(unsafe.Sizeof(d))}
 	for s := range d.Segments {
-		s.measure(&u)
+		s.eachLive(u.add)
 	}
-	return u
+	return u.stats(d.Layout)
 }
 
-// measure adds s, or the segments that replaced it, to u.
-func (s *Segment) measure(u *Usage) {
-	if halves := s.lockUnlessRetired(); halves != nil {
-		halves[0].measure(u)
-		halves[1].measure(u)
-		return
-	}
-	own, stashed, repeated := s.ledger, s.stash.len(), len(s.copies.counts)
-	s.mu.Unlock()
+// usage is a sum over live segments.
+type usage struct {
+	net      int64
+	segments int
+	used     int // entries in slots and stashes
+	stashed  int
+	repeated int // entries that have counted copies
+	bytes    int
+	rate     float64 // expected false positives, weighted by share of the key space
+}
 
-	l := s.layout
-	u.Len += own.net
-	u.Segments++
-	u.Slots += int(l.Slots())
-	u.Used += own.used - stashed
-	u.Stashed += stashed
-	u.Repeated += repeated
-	u.Bytes += int(unsafe.Sizeof(*s)) + 8*cap(s.words) + own.copies.bytes()
-	u.Rate += math.Ldexp(l.rate(float64(int64(own.used)+own.surplus))/float64(l.Roots), -int(s.depth))
+// add counts s, which does not change meanwhile.
+func (u *usage) add(s *Segment) {
+	u.net += s.net
+	u.segments++
+	u.used += s.used
+	u.stashed += s.stash.len()
+	u.repeated += len(s.copies.counts)
+	u.bytes += int(unsafe.Sizeof(*s)) + 8*cap(s.words) + s.copies.bytes()
+	u.rate += s.layout.rate(float64(int64(s.used)+s.surplus)) / float64(s.shares)
+}
+
+func (u *usage) stats(l *Layout) Stats {
+	slots := u.segments * int(l.Slots())
+	return Stats{
+		Len:               int(min(max(u.net, 0), math.MaxInt)),
+		Slots:             slots,
+		Segments:          u.segments,
+		Bytes:             u.bytes,
+		LoadFactor:        float64(u.used-u.stashed) / float64(slots),
+		FalsePositiveRate: u.rate,
+		FingerprintBits:   int(l.FingerprintBits),
+		BucketSize:        int(l.BucketSize),
+		Stashed:           u.stashed,
+		Repeated:          u.repeated,
+	}
 }

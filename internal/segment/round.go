@@ -1,0 +1,45 @@
+package segment
+
+const (
+	// RoundSize is the most hashes that a batch works on at once. A position
+	// in a round fits a byte.
+	RoundSize = 256
+
+	// minRound is the fewest that repay the setting up of a round.
+	minRound = 16
+)
+
+// Up to these sizes a filter is so near the processor that prefetching costs
+// more than it saves. Lookups overlap their cache misses better than adds do.
+const (
+	nearForLookups = 4 << 20
+	nearForAdds    = 512 << 10
+)
+
+// A round is some hashes of a batch, with the places where they belong. Knowing
+// them all in advance lets their cache misses overlap.
+type round struct {
+	slot          [RoundSize]uint32 // in the directory
+	first, second [RoundSize]uint32
+	probe         [RoundSize]uint64 // the route below the root, with the tag as its low byte
+}
+
+// load locates the hashes, and starts to bring their buckets from memory if
+// the filter has more than near bytes.
+func (r *round) load(d *Directory, hashes []uint64, near uint64) {
+	l := d.Layout
+	for i := r.locateVectors(d, hashes); i < len(hashes); i++ {
+		k := Mix(hashes[i], d.Seed)
+		r.slot[i] = uint32(k.Route(len(d.slots)))
+		r.first[i], r.second[i] = l.bucketsOf(k)
+		r.probe[i] = uint64(k)*uint64(l.Roots)&^0xff | uint64(max(uint8(k), 1))
+	}
+	if d.bytes > near {
+		prefetch(r, d.slots, len(hashes), l.bucketWidth)
+	}
+}
+
+// entry returns the entry of the i-th hash in s.
+func (r *round) entry(i uint8, s *Segment) entry {
+	return entry{r.first[i], r.second[i], s.layout.fingerprint(Key(r.probe[i]), r.probe[i]<<(s.depth&63))}
+}

@@ -1,0 +1,90 @@
+package segmented
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+)
+
+func TestCompactGivesBackMemoryAndKeepsTheRate(t *testing.T) {
+	for _, c := range []Config{
+		{Capacity: 4000},
+		{Capacity: 2000, FalsePositiveRate: 0.03, BucketSize: 2},
+		{Capacity: 2000, FalsePositiveRate: 1e-7, BucketSize: 8},
+	} {
+		want := c.withDefaults()
+		n := want.MaxCapacity
+		// The oldest entries are the shortest, and the newest lose bits.
+		for name, kept := range map[string][2]int{"oldest": {0, n / 10}, "newest": {n - n/10, n}, "few": {n - n/100, n}, "none": {n, n}} {
+			t.Run(fmt.Sprintf("%+v %s", c, name), func(t *testing.T) {
+				f, from, to := newFilter(t, c), kept[0], kept[1]
+				addRange(t, f, 0, n)
+				deleteRange(t, f, 0, from)
+				deleteRange(t, f, to, n)
+				before, compact := marshal(t, f), roundTrip(t, f.Compact())
+
+				c.Capacity, c.MaxCapacity = max(c.Capacity, to-from), n
+				if got, fresh := compact.Stats(), newFilter(t, c).Stats(); got.Len != to-from || got.Bytes > 3*fresh.Bytes {
+					t.Errorf("got %+v; a fresh one: %+v", got, fresh)
+				}
+				wantRange(t, compact, from, to)
+				addRange(t, compact, n, 2*n-(to-from))
+				wantRateWithin(t, compact, want.FalsePositiveRate)
+				deleteRange(t, compact, from, to)
+				deleteRange(t, compact, n, 2*n-(to-from))
+				wantEmpty(t, compact)
+				if !bytes.Equal(marshal(t, f), before) {
+					t.Error("the original changed")
+				}
+			})
+		}
+	}
+}
+
+func TestCompactGoesDownToTheFirstSize(t *testing.T) {
+	f := newFilter(t, Config{Capacity: 70_000})
+	addRange(t, f, 0, 300_000)
+	deleteRange(t, f, 70_000, 300_000)
+	compact := f.Compact()
+	if got, first := compact.Stats(), f.Empty().Stats(); got.Slots != first.Slots {
+		t.Errorf("got %+v, want the size of %+v", got, first)
+	}
+	merge(t, compact, f)
+	for range 2 {
+		deleteRange(t, compact, 0, 70_000)
+	}
+	wantEmpty(t, compact)
+}
+
+func TestCompactOfAFullFilterIsAnIndependentCopy(t *testing.T) {
+	f, keys := crowded(t)
+	before, compact := marshal(t, f), f.Compact()
+	for _, f := range []*Filter{compact, f} {
+		if !bytes.Equal(marshal(t, f), before) {
+			t.Fatalf("it differs: %+v", f.Stats())
+		}
+		deleteRange(t, f, 0, keys)
+		for range 5 {
+			deleteRange(t, f, -3, 0)
+		}
+		wantEmpty(t, f)
+	}
+}
+
+func TestCompactKeepsEntriesThatOutlivedTheirTails(t *testing.T) {
+	const n = 30_000
+	f := tinyDeepFilter(1)
+	for range 3 {
+		addRange(t, f, 0, 50)
+	}
+	addRange(t, f, 50, n)
+	deleteRange(t, f, 50, n)
+	compact := roundTrip(t, f.Compact())
+	if got, was := compact.Stats(), f.Stats(); got.Segments > was.Segments/4 {
+		t.Errorf("from %+v to %+v", was, got)
+	}
+	for range 3 {
+		wantRange(t, compact, 0, 50)
+		deleteRange(t, compact, 0, 50)
+	}
+}
