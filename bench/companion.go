@@ -49,7 +49,7 @@ func newCompanionPair[K ristretto.Key](s *suite, config setup, keysOf func([]int
 // race gives each cache the next n of the keys in each round, and returns their times.
 func (p companionPair[K]) race(n int, idsOf func(n int) []int, run func(cache[K], []K)) (filtered, bare float64) {
 	n = p.scaled(n)
-	rounds := p.roundsOr(11)
+	rounds := p.roundsOr(9)
 	keys := p.keysOf(idsOf(rounds * n))
 	times := race(rounds, n, each(p.caches, func(c cache[K]) func() {
 		left := keys
@@ -63,7 +63,7 @@ func (p companionPair[K]) drawn(absentShare float64) func(int) []int {
 }
 
 func (p companionPair[K]) gets(absentShare float64) (filtered, bare float64) {
-	return p.race(100_000, p.drawn(absentShare), func(c cache[K], keys []K) { c.get(keys) })
+	return p.race(lookups/4, p.drawn(absentShare), func(c cache[K], keys []K) { c.get(keys) })
 }
 
 func speedUp(filtered, bare float64) string {

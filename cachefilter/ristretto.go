@@ -1,14 +1,15 @@
 package cachefilter
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"reflect"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/dgraph-io/ristretto/v2"
 	"github.com/dgraph-io/ristretto/v2/z"
 
@@ -18,22 +19,17 @@ import (
 // Ristretto is a [ristretto.Cache] with a cuckoo filter of its keys beside it.
 // A Get or Del of a key that the filter denies never reaches ristretto. In all
 // else it behaves as ristretto does, and methods on a nil *Ristretto do nothing.
-//
-// Each value owns one copy of its key's hash in the filter, from just before
-// ristretto is given the value until ristretto's OnExit gives it back. So the
-// filter never denies a key that is stored or queued.
 type Ristretto[K ristretto.Key, V any] struct {
 	// Metrics is nil unless Config.Metrics is set.
 	Metrics *RistrettoMetrics
 
 	cache  *ristretto.Cache[K, hashedValue[V]]
-	hashOf func(K) uint64
-	filter *segmented.Filter
-	full   atomic.Bool // the filter refused a key, and is out of use for good
+	hasher ristrettoHasher[K]
+	filter ristrettoFilter
 }
 
 // A hashedValue carries its key's hash, since OnExit is told only the value.
-// The hash is 0 in the zero values that ristretto reports when it found none.
+// The hash is noHash in the zero values that ristretto reports when it found none.
 type hashedValue[V any] struct {
 	value V
 	hash  uint64
@@ -59,7 +55,7 @@ func newFilteredRistretto[K ristretto.Key, V any](config *ristretto.Config[K, V]
 	if err != nil {
 		return nil, err
 	}
-	c := &Ristretto[K, V]{hashOf: firstRistrettoHash(config.KeyToHash), filter: filter}
+	c := &Ristretto[K, V]{hasher: newRistrettoHasher(config.KeyToHash), filter: ristrettoFilter{hashes: filter}}
 	if c.cache, err = ristretto.NewCache(c.wrapConfig(*config)); err != nil {
 		return nil, fmt.Errorf("cachefilter: %w", err)
 	}
@@ -69,28 +65,6 @@ func newFilteredRistretto[K ristretto.Key, V any](config *ristretto.Config[K, V]
 	return c, nil
 }
 
-// firstRistrettoHash returns the hash by which ristretto places a key. The filter
-// leaves out the second, since a key whose second hash is 0 matches any other.
-func firstRistrettoHash[K ristretto.Key](keyToHash func(K) (uint64, uint64)) func(K) uint64 {
-	if keyToHash == nil {
-		keyToHash = z.KeyToHash[K]
-		switch reflect.TypeFor[K]().Kind() {
-		case reflect.String:
-			if hash, ok := any(z.MemHashString).(func(K) uint64); ok {
-				return hash
-			}
-		case reflect.Slice:
-			if hash, ok := any(z.MemHash).(func(K) uint64); ok {
-				return hash
-			}
-		}
-	}
-	return func(key K) uint64 {
-		first, _ := keyToHash(key)
-		return first
-	}
-}
-
 // wrapConfig returns the user's Config for values that carry their hash.
 func (c *Ristretto[K, V]) wrapConfig(user ristretto.Config[K, V]) *ristretto.Config[K, hashedValue[V]] {
 	config := &ristretto.Config[K, hashedValue[V]]{
@@ -98,13 +72,13 @@ func (c *Ristretto[K, V]) wrapConfig(user ristretto.Config[K, V]) *ristretto.Con
 		MaxCost:                user.MaxCost,
 		BufferItems:            user.BufferItems,
 		Metrics:                user.Metrics,
-		KeyToHash:              user.KeyToHash,
+		KeyToHash:              c.hasher.keyToHash,
 		IgnoreInternalCost:     user.IgnoreInternalCost,
 		TtlTickerDurationInSec: user.TtlTickerDurationInSec,
 		OnEvict:                unwrapRistrettoItems(user.OnEvict),
 		OnReject:               unwrapRistrettoItems(user.OnReject),
 		OnExit: func(v hashedValue[V]) {
-			c.untrack(v.hash)
+			c.filter.delete(v.hash)
 			if user.OnExit != nil {
 				user.OnExit(v.value)
 			}
@@ -130,28 +104,11 @@ func unwrapRistrettoItems[V any](callback func(*ristretto.Item[V])) func(*ristre
 	}
 }
 
-// hash is never 0.
-func (c *Ristretto[K, V]) hash(key K) uint64 { return cmp.Or(c.hashOf(key), 0x9e3779b97f4a7c15) }
-
-func (c *Ristretto[K, V]) track(hash uint64) {
-	if !c.full.Load() && c.filter.AddHash(hash) != nil {
-		c.full.Store(true)
-	}
-}
-
-func (c *Ristretto[K, V]) untrack(hash uint64) {
-	if hash != 0 && !c.full.Load() {
-		c.filter.DeleteHash(hash)
-	}
-}
-
-func (c *Ristretto[K, V]) mayHold(hash uint64) bool {
-	return c.filter.ContainsHash(hash) || c.full.Load()
-}
-
 // MayContain reports whether key may be stored, or queued to be. A false is
 // certain. It is not counted as a use of the key, nor in Metrics.
-func (c *Ristretto[K, V]) MayContain(key K) bool { return c != nil && c.mayHold(c.hash(key)) }
+func (c *Ristretto[K, V]) MayContain(key K) bool {
+	return c != nil && c.filter.mayContain(c.hasher.hash(key))
+}
 
 // FilterStats describes the filter. After Wait, with no writer at work, Len is
 // the number of stored values, with those that have expired but not been swept.
@@ -159,7 +116,7 @@ func (c *Ristretto[K, V]) FilterStats() segmented.Stats {
 	if c == nil {
 		return segmented.Stats{}
 	}
-	return c.filter.Stats()
+	return c.filter.hashes.Stats()
 }
 
 // Get is [ristretto.Cache.Get].
@@ -167,7 +124,7 @@ func (c *Ristretto[K, V]) Get(key K) (value V, ok bool) {
 	if c == nil {
 		return value, false
 	}
-	if c.mayHold(c.hash(key)) {
+	if c.filter.mayContain(c.hasher.hash(key)) {
 		if v, ok := c.cache.Get(key); ok {
 			return v.value, true
 		}
@@ -194,17 +151,22 @@ func (c *Ristretto[K, V]) SetWithTTL(key K, value V, cost int64, ttl time.Durati
 	if c == nil || ttl < 0 {
 		return false
 	}
-	hash := c.hash(key)
-	if !c.mayHold(hash) {
+	hash := c.hasher.hash(key)
+	switch {
+	case !c.filter.mayContain(hash):
 		// Ristretto admits a key by how often Get asked for it, and the miss
 		// that usually comes before a Set was kept from it.
 		_, hit := c.cache.Get(key)
 		c.Metrics.countOwnGet(hit)
+		c.filter.add(hash)
+	case c.filter.promise(hash):
+		defer c.filter.keepPromise(hash)
+	default:
+		c.filter.add(hash)
 	}
-	c.track(hash)
 	taken := c.cache.SetWithTTL(key, hashedValue[V]{value, hash}, cost, ttl)
 	if !taken {
-		c.untrack(hash)
+		c.filter.delete(hash)
 	}
 	return taken
 }
@@ -258,4 +220,110 @@ func (c *Ristretto[K, V]) Close() {
 		c.cache.Close()
 		c.Metrics.close()
 	}
+}
+
+// A ristrettoFilter holds one copy of a key's hash for each value of that key, from
+// just before ristretto is given the value until OnExit gives it back. So it never
+// denies a key that is stored or queued.
+//
+// An update would add a copy and delete one, which is slow and disturbs readers.
+// So a Set of a key that seems to be stored only promises its copy. Until the Set
+// ends, the promise stands for the copy, and the first delete of that hash cancels
+// it and leaves the filter alone: the new value inherits the old one's copy.
+type ristrettoFilter struct {
+	hashes *segmented.Filter
+	full   atomic.Bool // hashes refused a key, and is out of use for good
+
+	promises [256]atomic.Uint64 // a hash, noHash or cancelledPromise
+}
+
+// No key has these hashes.
+const (
+	noHash = iota
+	cancelledPromise
+)
+
+func (f *ristrettoFilter) promiseOf(hash uint64) *atomic.Uint64 {
+	return &f.promises[hash*0x9e3779b97f4a7c15>>56] // integer keys come unmixed
+}
+
+// mayContain reads the promise first, since keepPromise adds before it withdraws.
+func (f *ristrettoFilter) mayContain(hash uint64) bool {
+	return f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load()
+}
+
+func (f *ristrettoFilter) add(hash uint64) {
+	if !f.full.Load() && f.hashes.AddHash(hash) != nil {
+		f.full.Store(true)
+	}
+}
+
+func (f *ristrettoFilter) delete(hash uint64) {
+	if hash == noHash || f.full.Load() {
+		return
+	}
+	if promise := f.promiseOf(hash); promise.Load() != hash || !promise.CompareAndSwap(hash, cancelledPromise) {
+		f.hashes.DeleteHash(hash)
+	}
+}
+
+// promise reports false if another Set is using the place.
+func (f *ristrettoFilter) promise(hash uint64) bool {
+	return f.promiseOf(hash).CompareAndSwap(noHash, hash)
+}
+
+func (f *ristrettoFilter) keepPromise(hash uint64) {
+	promise := f.promiseOf(hash)
+	if promise.Load() == cancelledPromise {
+		promise.Store(noHash)
+		return
+	}
+	f.add(hash)
+	if promise.Swap(noHash) == cancelledPromise { // during the add
+		f.delete(hash)
+	}
+}
+
+// A ristrettoHasher gives the hashes that [z.KeyToHash] or the user's KeyToHash do.
+//
+// For the usual keys it reads the key's memory itself. That spares a miss the
+// second hash, and any lookup a switch on the type, or for a named type reflection.
+type ristrettoHasher[K ristretto.Key] struct {
+	keyToHash      func(K) (first, second uint64)
+	isText, isWord bool
+}
+
+// These two are for keys of their kind alone. A slice starts as a string does.
+func ristrettoKeyText[K ristretto.Key](key K) string { return *(*string)(unsafe.Pointer(&key)) }
+func ristrettoKeyWord[K ristretto.Key](key K) uint64 { return *(*uint64)(unsafe.Pointer(&key)) }
+
+func newRistrettoHasher[K ristretto.Key](keyToHash func(K) (uint64, uint64)) ristrettoHasher[K] {
+	switch t := reflect.TypeFor[K](); {
+	case keyToHash != nil:
+		return ristrettoHasher[K]{keyToHash: keyToHash}
+	case t.Kind() == reflect.String || t.Kind() == reflect.Slice:
+		return ristrettoHasher[K]{isText: true, keyToHash: func(key K) (uint64, uint64) {
+			return z.MemHashString(ristrettoKeyText(key)), xxhash.Sum64String(ristrettoKeyText(key))
+		}}
+	case t.Size() == 8:
+		return ristrettoHasher[K]{isWord: true, keyToHash: func(key K) (uint64, uint64) { return ristrettoKeyWord(key), 0 }}
+	}
+	return ristrettoHasher[K]{keyToHash: z.KeyToHash[K]}
+}
+
+// hash is what the filter holds for a key. It follows the first hash alone, since
+// in ristretto a second hash of 0 matches any other.
+func (h *ristrettoHasher[K]) hash(key K) (hash uint64) {
+	switch {
+	case h.isWord:
+		hash = ristrettoKeyWord(key)
+	case h.isText:
+		hash = z.MemHashString(ristrettoKeyText(key))
+	default:
+		hash, _ = h.keyToHash(key)
+	}
+	if hash <= cancelledPromise {
+		hash += 0x94d049bb133111eb // far from the keys that programs use
+	}
+	return hash
 }
