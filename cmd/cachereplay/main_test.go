@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"io"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/cuckoocache/cuckoocache/internal/testseed"
 	"github.com/cuckoocache/cuckoocache/internal/trace"
 )
 
@@ -79,6 +81,14 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		{"line 2 is longer", []string{writeFile(t, "t", "a\n"+strings.Repeat("b", trace.MaxLine+1)+"\n")}},
 		{"line 1 is longer", []string{writeFile(t, "t", strings.Repeat("b", 2*trace.MaxLine))}},
 		{"-size", []string{"-size", "10,0"}},
+		{"-size", []string{"-size", "1.5"}},
+		{"-cost must say", []string{"-size", "64MB"}},
+		{"a budget", []string{"-key", "1", "-cost", "2", "-size", "lots", "-"}},
+		{"need a trace", []string{"-key", "2"}},
+		{"-sise", []string{"-", "-sise", "10"}},
+		{"open -json", []string{"--", writeFile(t, "t", "a"), "-json"}},
+		{"decompresses to is gzip", []string{writeFile(t, "t.gz", zipped(whole))}},
+		{"line 2 is not text: it holds a NUL", []string{writeFile(t, "t.gz", zipped("a\n\x00"))}},
 		{"-absent", []string{"-absent", "1"}},
 		{"-absent", []string{"-absent", "NaN"}},
 	} {
@@ -100,6 +110,84 @@ func TestGuardSavesTheLoadsOfAbsentKeys(t *testing.T) {
 	}
 }
 
+func TestFlagsMayFollowFileNames(t *testing.T) {
+	file := writeFile(t, "t", "1,a\n2,b\n3,a\n")
+	r := replayJSON(t, "", file, "-key", "2", file, "-size", "1k")
+	if r.Requests != 6 || r.UniqueKeys != 2 || r.Results[0].Size != 1000 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestSizeIsABudgetOfCosts(t *testing.T) {
+	input := strings.Repeat("small 1000\nlarge 3000000\n", 10)
+	r := replayJSON(t, input, "-key", "1", "-cost", "2", "-size", "1MB,64MiB", "-")
+	if len(r.Results) != 6 {
+		t.Fatalf("want no optimum, since costs differ: %+v", r)
+	}
+	for _, row := range r.Results {
+		want := map[int64][2]float64{1e6: {9, 9000.0 / 30_010_000}, 64 << 20: {18, 0.9}}[row.Size]
+		if got := [2]float64{float64(row.Hits), row.ByteHitRatio}; got != want {
+			t.Errorf("want hits and a byte hit ratio of %v: %+v", want, row)
+		}
+	}
+	r = replayJSON(t, strings.Repeat("a 500\nb 500\nc 500\n", 10), "-key", "1", "-cost", "2", "-size", "1499", "-")
+	if best := r.Results[3]; best.Cache != optimumName || best.Hits != 18 {
+		t.Errorf("want the hits of two keys: %+v", best)
+	}
+}
+
+// mostHits tries every choice that a cache has. cached is a set of keys.
+func mostHits(requests []int32, cached uint, entries int) int64 {
+	if len(requests) == 0 {
+		return 0
+	}
+	key, rest := uint(1)<<requests[0], requests[1:]
+	most := mostHits(rest, cached, entries)
+	switch {
+	case cached&key != 0:
+		return most + 1
+	case bits.OnesCount(cached) < entries:
+		return max(most, mostHits(rest, cached|key, entries))
+	}
+	for victims := cached; victims != 0; victims &= victims - 1 {
+		most = max(most, mostHits(rest, cached&^(victims&-victims)|key, entries))
+	}
+	return most
+}
+
+func TestOptimumIsTheMostThatAnyCacheCanGet(t *testing.T) {
+	const keys = 6
+	rng := testseed.Rand(t)
+	for range 200 {
+		requests, entries := make([]int32, 12), rng.IntN(5)
+		for i := range requests {
+			requests[i] = rng.Int32N(keys)
+		}
+		if got, want := beladyHits(requests, keys, int64(entries)), mostHits(requests, 0, entries); got != want {
+			t.Fatalf("%v in %d entries: %d hits, want %d", requests, entries, got, want)
+		}
+	}
+}
+
+func TestRowIsTheMedianOfItsReplays(t *testing.T) {
+	w, err := loadWorkload(options{traces: []string{"-"}}, strings.NewReader("a\na\nb\nb\nc\nc\n"), newProgress(io.Discard))
+	if err != nil {
+		t.Fatal(err)
+	}
+	warm := [][]string{{"a", "b", "c"}, {}, {"a"}} // 6, 3 and 4 hits
+	c := contender{open: func(size, entries int64) (cache, error) {
+		opened, err := openCuckoocache(size, entries)
+		for _, key := range warm[0] {
+			opened.Set(key, struct{}{}, 1)
+		}
+		warm = warm[1:]
+		return opened, err
+	}}
+	if row, err := c.medianReplay(w, 10, 3, newProgress(io.Discard)); err != nil || row.Hits != 4 {
+		t.Errorf("%+v, %v", row, err)
+	}
+}
+
 func TestBuiltInWorkloadIsLabelledAndShowsProgress(t *testing.T) {
 	if testing.Short() {
 		t.Skip("replays 250,000 requests")
@@ -108,7 +196,7 @@ func TestBuiltInWorkloadIsLabelledAndShowsProgress(t *testing.T) {
 	if err := run([]string{"-size", "20000"}, nil, &out, &terminal); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"synthetic", "hit ratio", "ristretto", "cuckoocache"} {
+	for _, want := range []string{"synthetic", "hit ratio", "ristretto ", "cuckoocache", "ristretto+filter", "optimum", "median of 3"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing from\n%s", want, &out)
 		}

@@ -112,10 +112,9 @@ func (c contender) replay(opened cache, w *workload, showDone func(requests int6
 
 // timeLookups returns the best mean time of a lookup in the warm cache.
 func (c contender) timeLookups(opened cache, keys []string) float64 {
-	// A budget in lookups, so that a short trace takes little time.
-	const leastLookups = 100_000
+	const budget = 40 * time.Millisecond
 	best := time.Duration(math.MaxInt64)
-	for range max(3, leastLookups/len(keys)) {
+	for began := time.Now(); best == math.MaxInt64 || time.Since(began) < budget; {
 		start := time.Now()
 		for _, key := range keys {
 			if _, ok := opened.Get(key); !ok {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A table is text whose lines are divided into fields.
@@ -94,24 +95,28 @@ func nextRow(rows *csv.Reader) ([]string, error) {
 }
 
 // headerAt returns the header's place among the rows, or -1. It is the first
-// row that has the name, if one is given. Otherwise it is a row without numbers
-// above a column of them. Any rows above it are a title.
+// row that has the name, if one is given. Any rows above it are a title.
 func (t *table) headerAt(name string) int {
 	const deepest = 20
 	for i, row := range t.top[:min(len(t.top), deepest)] {
-		if name != "" && t.fieldNamed(row, name) >= 0 || name == "" && heads(row, t.top[i+1:]) {
+		if name != "" && t.fieldNamed(row, name) >= 0 || name == "" && t.isHeader(i) {
 			return i
 		}
 	}
 	return -1
 }
 
-func heads(row []string, below [][]string) bool {
+// isHeader reports whether a row has no number, and has a name where numbers
+// start that go on to the last row.
+func (t *table) isHeader(at int) bool {
+	row, above, below := t.top[at], t.top[:at], t.top[at+1:]
 	if len(below) == 0 || slices.ContainsFunc(row, startsWithDigit) {
 		return false
 	}
-	for i := range row {
-		if !slices.ContainsFunc(below, func(row []string) bool { return i >= len(row) || !startsWithDigit(row[i]) }) {
+	for i, name := range row {
+		hasNumber := func(row []string) bool { return i < len(row) && startsWithDigit(row[i]) }
+		lacksNumber := func(row []string) bool { return !hasNumber(row) }
+		if strings.ContainsFunc(name, unicode.IsLetter) && !slices.ContainsFunc(above, hasNumber) && !slices.ContainsFunc(below, lacksNumber) {
 			return true
 		}
 	}
