@@ -106,17 +106,18 @@ func (t *table) headerAt(name string) int {
 	return -1
 }
 
-// isHeader reports whether a row has no number, and has a name where numbers
-// start that go on to the last row.
+// isHeader reports whether a row has no number, and under it a named column of
+// numbers starts that goes on to the last row.
 func (t *table) isHeader(at int) bool {
-	row, above, below := t.top[at], t.top[:at], t.top[at+1:]
+	row, above, below := t.top[at], t.top[:at+1], t.top[at+1:]
 	if len(below) == 0 || slices.ContainsFunc(row, startsWithDigit) {
 		return false
 	}
-	for i, name := range row {
+	for i := range row {
+		hasName := func(row []string) bool { return i < len(row) && strings.ContainsFunc(row[i], unicode.IsLetter) }
 		hasNumber := func(row []string) bool { return i < len(row) && startsWithDigit(row[i]) }
 		lacksNumber := func(row []string) bool { return !hasNumber(row) }
-		if strings.ContainsFunc(name, unicode.IsLetter) && !slices.ContainsFunc(above, hasNumber) && !slices.ContainsFunc(below, lacksNumber) {
+		if slices.ContainsFunc(above, hasName) && !slices.ContainsFunc(above, hasNumber) && !slices.ContainsFunc(below, lacksNumber) {
 			return true
 		}
 	}

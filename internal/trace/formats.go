@@ -161,6 +161,7 @@ func parseARCLine(line string) (first, blocks uint64, err error) {
 //	| time (4 bytes) | id (8) | size (4) | number of the id's next request, or -1 (8) |
 type oracleRecord [24]byte
 
+func (r *oracleRecord) time() uint32 { return binary.LittleEndian.Uint32(r[:]) }
 func (r *oracleRecord) id() uint64   { return binary.LittleEndian.Uint64(r[4:]) }
 func (r *oracleRecord) size() uint32 { return binary.LittleEndian.Uint32(r[12:]) }
 
@@ -171,14 +172,14 @@ func (r *oracleRecord) plausible() bool {
 }
 
 func looksLikeOracleGeneral(start []byte) bool {
-	sized := false
+	sized, time := false, uint32(0)
 	for part := range slices.Chunk(start, len(oracleRecord{})) {
 		if len(part) == len(oracleRecord{}) {
 			record := oracleRecord(part)
-			if !record.plausible() {
+			if !record.plausible() || record.time() < time {
 				return false
 			}
-			sized = sized || record.size() > 0
+			sized, time = sized || record.size() > 0, record.time()
 		}
 	}
 	return sized

@@ -70,12 +70,13 @@ func parseCost(field string) (int64, error) {
 	if field == "" || field == "-" {
 		return 0, nil
 	}
-	// A data frame writes whole numbers with .0 once their column has a gap.
-	cost, err := strconv.ParseInt(strings.TrimSuffix(field, ".0"), 10, 64)
-	if err != nil || cost < 0 || cost > maxCost {
-		return 0, fmt.Errorf("has the cost %s: want a whole number from 0 to 2^40, in digits alone", excerpt(field))
+	// Data frames and spreadsheets write whole numbers as 12.0 and 1.2E+07.
+	cost, err := strconv.ParseFloat(field, 64)
+	mayBeThousands := strings.HasSuffix(field, ".000")
+	if err != nil || cost != math.Trunc(cost) || cost < 0 || cost > maxCost || mayBeThousands {
+		return 0, fmt.Errorf("has the cost %s: want a whole number from 0 to 2^40, with no separators or unit", excerpt(field))
 	}
-	return cost, nil
+	return int64(cost), nil
 }
 
 // excerpt quotes text for a message, cut short if it is long.

@@ -55,7 +55,7 @@ func TestFormsOfOneTableGiveOneTrace(t *testing.T) {
 		"  time   id bytes\n  1  a  10 \n \"2, or so\" b 20\n3 \"a\" 10\n",
 		"# time id bytes\n1 a 10\n2 b 20\n3 a 10\n",
 		"#,id,bytes\n1,a,10\n2,b,20\n3,a,10\n",
-		"time, id , bytes\n1 Jan 10:00, a, 10.0\n1 Jan 10:01, b, 20.0\n1 Jan 10:02, a,\n",
+		"time, id , bytes\n1 Jan 10:00, a, 10.0\n1 Jan 10:01, b, 2.0E+01\n1 Jan 10:02, a,\n",
 		`"time","id","bytes"` + "\n\"1,\"\"x\"\"\",\"a\",\"10\"\n\"two\nlines\",b,20\n3\",a,10\n",
 		"Requests by day\n\ntime,id,bytes\n1,a,10\n2,b,20\n3,a,10\n",
 		"sep=,\ntime,id,bytes,\n1,a,10,\n2,b,20,\n3,a,10,\n",
@@ -69,6 +69,7 @@ func TestFormsOfOneTableGiveOneTrace(t *testing.T) {
 
 func TestTables(t *testing.T) {
 	wantRequests(t, Layout{Key: "2"}, "1,a\n2,\n3,b\n", "a|b|skipped 1")
+	wantRequests(t, Layout{Key: "2"}, "time,id\n(s),\n1,a\n2,b\n", "a|b")
 	wantRequests(t, Layout{Key: "2"}, "get a\nget b\n", "a|b")
 	wantRequests(t, Layout{Key: "id"}, "id\na\nid\nb\n", "a|b")
 	wantRequests(t, Layout{Key: "1"}, "\"a,b\",1\n\"a \"\"b\"\"\",2\n", `a,b|a "b"`)
@@ -82,7 +83,7 @@ func TestTables(t *testing.T) {
 	wantRefusal(t, Layout{Key: "1"}, "1,a\n2,\"b\n3,c\n", "line 2 opens a quote")
 	wantRefusal(t, Layout{Key: "id"}, "time,id\n", "empty")
 	wantRefusal(t, Layout{Key: "1"}, "a,1\nb\x00,2\n", "line 2 is not text")
-	for _, cost := range []string{"1.5", "1.000", "-3", `"1,000"`, "2kB", "9999999999999"} {
+	for _, cost := range []string{"1.5", "1.000", "-3", `"1,000"`, "2kB", "NaN", "inf", "9999999999999"} {
 		wantRefusal(t, Layout{Key: "1", Cost: "2"}, "1,1\n2,"+cost+"\n", "line 2 has the cost")
 	}
 }
