@@ -27,15 +27,14 @@ func (c *Cache[K, V]) MaxCost() int64 { return c.maxCost.Load() }
 func (c *Cache[K, V]) UpdateMaxCost(maxCost int64) {
 	c.resizing.Lock()
 	defer c.resizing.Unlock()
-	c.policy.SetBudget(c.setMaxCost(max(maxCost, 0)))
+	c.setMaxCost(max(maxCost, 0))
+	c.policy.SetBudget(c.budget())
 	c.maintenance.Within(maintenanceDelay)
 }
 
-// setMaxCost returns the budget for the policy.
-func (c *Cache[K, V]) setMaxCost(maxCost int64) int64 {
+func (c *Cache[K, V]) setMaxCost(maxCost int64) {
 	c.maxCost.Store(maxCost)
 	c.store.SetSlack(c.budget() / slackDivisor)
-	return c.budget()
 }
 
 func (c *Cache[K, V]) budget() int64 { return min(c.maxCost.Load(), policy.MaxCost) }

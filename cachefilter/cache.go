@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
@@ -64,6 +65,7 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 		timers:    config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
 		lifetimes: store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
 	}
+	c.failedWrites.keep = commitGrace + min(config.LoadTimeout, time.Hour)
 	if config.Metrics {
 		c.lookups = newLookupCounters()
 	}
@@ -84,7 +86,8 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 		storeConfig.OnExit = c.notifier.queue
 	}
 	c.store = store.New[K, V, load.Flight[K, V]](storeConfig)
-	c.policy = policy.New(c.store, c.setMaxCost(config.MaxCost))
+	c.setMaxCost(config.MaxCost)
+	c.policy = policy.New(c.store, c.budget())
 	c.loads = load.NewRunner(load.Config[K, V]{
 		Clock:    &c.clock,
 		Sink:     (*sink[K, V])(c),

@@ -19,8 +19,8 @@ const (
 // f is given the value, if there is one, and runs exactly once, unless the cache
 // is closed. If it panics, nothing changes.
 //
-// The Computes of one key run one after another. f holds up nothing else, and
-// may call any method but Compute. Another write of the key that comes while f
+// The Computes of one key run one after another. f holds up nothing else. It may
+// read the cache, but must not write, load or Wait. Another write of the key that comes while f
 // runs does not wait: it counts as coming just after, and so it wins. A load
 // under way is not stored over the result.
 //
@@ -65,11 +65,19 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 // nothing if that is nil. It returns nil if the value is refused.
 func (c *Cache[K, V]) successor(hash uint64, key K, value V, old *store.Entry[K, V], now clock.Instant) *store.Entry[K, V] {
 	e := c.newEntry(hash, key, value, c.costAfter(old), c.ttlOf(key, value, c.config.TTL), now)
-	if e == nil || old == nil {
+	if e == nil {
+		return nil
+	}
+	if c.lifetimes.Idle > 0 {
+		c.markUsed(e, c.clock.Now()) // f may have taken long
+	}
+	if old == nil {
 		return e
 	}
 	if c.config.TTLFunc == nil {
 		e.Expires = old.Expires
+	} else {
+		e.Expires = min(e.Expires, c.failedWrites.settledAt(hash, now, now))
 	}
 	if c.timers {
 		// The value is no fresher than the one that it was made from.

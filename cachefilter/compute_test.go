@@ -1,6 +1,7 @@
 package cachefilter
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"testing"
@@ -147,4 +148,36 @@ func TestComputeKeepsTheDeadlineAndCost(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRefreshThatLandsDuringACompute(t *testing.T) {
+	withDesk(t, Config[string, int]{RefreshAfter: time.Minute}, func(t *testing.T, d *desk) {
+		for _, tc := range []struct {
+			row  map[string]int
+			op   Op
+			want int
+		}{{map[string]int{"k": 5}, Keep, 1}, {map[string]int{"k": 5}, Store, 2}, {nil, Store, 0}} {
+			d.cache.Set("k", 1, 0)
+			time.Sleep(time.Minute)
+			d.cache.Get("k")
+			refresh := d.nextRefresh("k")
+			d.cache.Compute("k", func(n int, _ bool) (int, Op) { refresh.give(tc.row); return n + 1, tc.op })
+			if got, _ := d.cache.Get("k"); got != tc.want {
+				t.Errorf("%+v: %d is cached", tc, got)
+			}
+		}
+	})
+}
+
+func TestComputeIsIdleFromItsEndAndKeepsTheLimitOfAFailedWrite(t *testing.T) {
+	withDesk(t, Config[string, int]{IdleTTL: time.Hour, TTLFunc: minutes}, func(t *testing.T, d *desk) {
+		d.cache.Compute("k", func(int, bool) (int, Op) { time.Sleep(2 * time.Hour); return 600, Store })
+		wantTTL(t, d.cache, "k", time.Hour)
+
+		_ = d.cache.Write(t.Context(), "k", func(context.Context) error { return errDown })
+		d.get("k")
+		d.next("k").answer(10)
+		d.cache.Compute("k", increment)
+		wantTTL(t, d.cache, "k", commitGrace)
+	})
 }

@@ -75,8 +75,9 @@ type Config[K comparable, V any] struct {
 	// deleted or replaced is never served, and Get serves none. The default is 0.
 	StaleIfError time.Duration
 
-	// LoadTimeout bounds one call of a loader, and also its wait for a place
-	// among MaxLoads. The default is 30 s.
+	// LoadTimeout bounds one call of a loader. A call that waits for a place
+	// among MaxLoads also fails once the queue has not moved for that long. The
+	// default is 30 s.
 	LoadTimeout time.Duration
 
 	// MaxLoads bounds the loader calls that run at once. The default is 1,024.

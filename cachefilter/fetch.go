@@ -16,7 +16,7 @@ type want[K comparable, V any] struct {
 	unconfirmed bool // it seems absent, but may have just been inserted
 
 	flight  *load.Flight[K, V]
-	joining load.Joining
+	joining load.Joining // Refused if the flight is its own
 
 	answered bool
 	value    V
@@ -69,6 +69,7 @@ func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V],
 		q.Submit()
 		err = q.Wait()
 		defer q.Recycle()
+		c.notifier.helpAside(by.ctx, q.Added())
 	}
 	for i := range wants {
 		w := &wants[i]
@@ -83,7 +84,6 @@ func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V],
 		default:
 			w.answer(f.Value, f.Err)
 		}
-		c.notifier.help()
 	}
 	return again
 }

@@ -57,6 +57,7 @@ func setRange(c *Cache[int, int], from, to int, cost int64) {
 func liveHeap() int {
 	var m runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool, such as ristretto's, lets go at the second
 	runtime.ReadMemStats(&m)
 	return int(m.HeapAlloc)
 }

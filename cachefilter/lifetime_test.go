@@ -196,9 +196,12 @@ func TestWhatIsLoadedAfterAFailedWriteEndsWithItsGrace(t *testing.T) {
 		straddling.answer(1)
 		wantMiss(t, d.cache, "k")
 
-		time.Sleep(time.Hour)
-		d.get("k")
-		if d.next("k").answer(1); len(d.cache.failedWrites.settled) > 0 {
+		for _, key := range names(2) {
+			time.Sleep(time.Hour)
+			d.get(key)
+			d.next(key).answer(1)
+		}
+		if d.cache.failedWrites.any.Load() {
 			t.Error("failed writes are kept for ever")
 		}
 	})

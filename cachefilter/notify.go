@@ -2,10 +2,12 @@ package cachefilter
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
@@ -33,8 +35,12 @@ const (
 	// maxBacklog is how many values may wait for OnEvict before writers help.
 	maxBacklog = 1024
 
-	// maxHelpers bounds the stack of an OnEvict that writes, and so helps in turn.
+	// maxHelpers bounds the calls of help under way. An OnEvict that writes helps
+	// too, and would otherwise recurse as deep as the backlog is long.
 	maxHelpers = 1 << 14
+
+	// maxReadDelay bounds how long a read waits for its helper, for each value.
+	maxReadDelay = 100 * time.Millisecond
 )
 
 // A notifier calls OnEvict. The user's own write delivers the value that it
@@ -71,7 +77,8 @@ func (n *notifier[K, V]) deliver(x store.Exit[K, V]) {
 func (n *notifier[K, V]) queue(x store.Exit[K, V]) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.backlog = append(n.backlog, x); len(n.backlog) == maxBacklog+1 {
+	n.backlog = append(n.backlog, x)
+	if len(n.backlog) == maxBacklog+1 {
 		n.long.Store(true)
 	}
 	if !n.draining {
@@ -89,7 +96,8 @@ func (n *notifier[K, V]) next(drainer bool) (x store.Exit[K, V], ok bool) {
 		return x, false
 	}
 	x, n.backlog[0] = n.backlog[0], x
-	if n.backlog = n.backlog[1:]; len(n.backlog) == maxBacklog {
+	n.backlog = n.backlog[1:]
+	if len(n.backlog) == maxBacklog {
 		n.long.Store(false)
 	}
 	return x, true
@@ -125,4 +133,21 @@ func (n *notifier[K, V]) help() {
 	if x, ok := n.next(false); ok {
 		n.deliver(x)
 	}
+}
+
+// helpAside is help for a read that has loaded so many values. The read is slowed
+// but does not run OnEvict itself, since it has a deadline, and its caller may
+// hold a lock that OnEvict takes.
+func (n *notifier[K, V]) helpAside(ctx context.Context, values int) {
+	if values == 0 || !n.behind() {
+		return
+	}
+	ctx, done := context.WithTimeout(ctx, maxReadDelay*time.Duration(values))
+	go func() {
+		defer done()
+		for range values {
+			n.help()
+		}
+	}()
+	<-ctx.Done()
 }

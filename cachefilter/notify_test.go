@@ -76,3 +76,23 @@ func TestOnEvictThatPanicsIsLoggedAndLosesNoOtherCall(t *testing.T) {
 		}
 	})
 }
+
+func TestReadKeepsItsDeadlineAndRunsNoOnEvictBehindABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		usersLock := make(chan struct{})
+		defer close(usersLock)
+		c := newCache(t, Config[int, int]{MaxCost: 10, OnEvict: func(int, int, Cause) { <-usersLock },
+			Load: func(context.Context, int) (int, error) { return 1, nil }})
+		c.UpdateMaxCost(2 * maxBacklog)
+		setRange(c, 0, 2*maxBacklog, 0)
+		c.UpdateMaxCost(10)
+		for key, patience := range []time.Duration{time.Millisecond, time.Hour} {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			began := time.Now()
+			if _, err := c.GetOrLoad(ctx, -1-key); err != nil || time.Since(began) != min(patience, maxReadDelay) {
+				t.Errorf("%v after %v", err, time.Since(began))
+			}
+			cancel()
+		}
+	})
+}

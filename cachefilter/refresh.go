@@ -11,7 +11,7 @@ import (
 // refresh starts a reload of e in the background, unless one is under way. by is
 // nil for a Get.
 func (c *Cache[K, V]) refresh(e *store.Entry[K, V], now clock.Instant, by *caller[V]) {
-	// A refresh has no caller to help with the value that it replaces.
+	// Refreshes pause while OnEvict is behind, since each would add to its backlog.
 	if c.notifier.behind() {
 		return
 	}

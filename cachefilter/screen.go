@@ -50,7 +50,8 @@ func (c *Cache[K, V]) confirm(ctx context.Context, wants []want[K, V]) (done fun
 }
 
 // worthRemembering reports whether to keep the absence of a key that a load did
-// not find. One that the guard rules out would only push out those that it does not.
+// not find. The guard already answers for the keys that it rules out, and remembering
+// those would push out the absences that are of use.
 func (c *Cache[K, V]) worthRemembering(key K, audited bool) bool {
 	return c.config.NegativeTTL > 0 && (!c.exact() || audited || c.guard.MayContain(key))
 }

@@ -3,6 +3,7 @@ package cachefilter
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -10,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 )
 
 func names(n int) (keys []string) {
@@ -278,16 +281,99 @@ func TestCycleOfLoadersFailsAtOnceAndIsNamed(t *testing.T) {
 	}
 }
 
-func TestPanicInCostOrTTLFuncIsTheLoaders(t *testing.T) {
-	config := Config[string, int]{Cost: func(key string, _ int) int64 { return int64(1 / len(key)) }}
+func TestPanicInCostOrTTLFuncFailsOnlyItsKey(t *testing.T) {
+	config := Config[string, int]{Cost: func(key string, _ int) int64 {
+		if key == "exit" {
+			runtime.Goexit()
+		}
+		return int64(1 / len(key))
+	}}
 	withDesk(t, config, func(t *testing.T, d *desk) {
 		many, before, after := d.getMany("a", "", "b"), d.get("a"), d.get("b")
 		d.next("a", "", "b").give(map[string]int{"a": 1, "": 2, "b": 3})
-		if before.want(1, nil); many.panicked == nil || after.err == nil {
-			t.Errorf("panic %v, error %v", many.panicked, after.err)
+		before.want(1, nil)
+		after.want(3, nil)
+		if many.panicked == nil || d.cache.Len() != 2 {
+			t.Errorf("panic %v, with %d entries", many.panicked, d.cache.Len())
 		}
-		again := d.get("b")
-		d.next("b").answer(4)
-		again.want(4, nil)
+		exits := d.getMany("c", "exit", "d")
+		d.next("c", "exit", "d").give(lengths([]string{"c", "exit", "d"}))
+		exits.wantAll(nil, load.ErrLoaderExited)
 	}, "LoadMany")
+}
+
+func TestLoaderMayAskForAnotherKeyOfItsOwnBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c *Cache[string, int]
+		c = newCache(t, Config[string, int]{MaxCost: 10, MaxBatch: 10, LoadMany: func(ctx context.Context, keys []string) (map[string]int, error) {
+			for _, key := range keys {
+				if next := map[string]string{"child": "parent", "self": "self"}[key]; next != "" {
+					if _, err := c.GetOrLoad(ctx, next); err != nil {
+						return nil, err
+					}
+				}
+			}
+			return lengths(keys), nil
+		}})
+		if values, err := c.GetOrLoadMany(t.Context(), []string{"child", "parent"}); len(values) != 2 || err != nil {
+			t.Errorf("%v, %v", values, err)
+		}
+		if _, err := c.GetOrLoadMany(t.Context(), []string{"other", "self"}); err == nil || !strings.Contains(err.Error(), "self -> self") {
+			t.Errorf("a real cycle gives %v", err)
+		}
+	})
+}
+
+func TestNestedLoadDoesNotWaitForASiblingThatNeedsItsSlot(t *testing.T) {
+	siblings := names(3000)
+	var c *Cache[string, int]
+	c = newCache(t, Config[string, int]{MaxCost: 10_000, MaxLoads: 1, Load: func(ctx context.Context, key string) (int, error) {
+		_, err := c.GetOrLoadMany(ctx, map[string][]string{"parent": siblings, "0": siblings[len(siblings)-1:]}[key])
+		return 0, err
+	}})
+	for range 5 {
+		if _, err := c.GetOrLoad(t.Context(), "parent"); err != nil {
+			t.Fatal(err)
+		}
+		c.Clear()
+	}
+}
+
+func TestPanicThatALoaderReturnsAsAnErrorStaysOne(t *testing.T) {
+	withDesk(t, Config[string, int]{}, func(_ *testing.T, d *desk) {
+		d.get("a")
+		joiner := d.get("a")
+		d.next("a").end(func() (map[string]int, error) { panic("boom") })
+		get := d.get("b")
+		d.next("b").fail(joiner.err)
+		get.want(0, joiner.err)
+	})
+}
+
+func TestLongQueueThatMovesDoesNotTimeOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := nestedCache(t, 2, func(string) []string { return nil })
+		if values, err := c.GetOrLoadMany(t.Context(), names(200)); len(values) != 200 || err != nil {
+			t.Errorf("%d values, %v", len(values), err)
+		}
+	})
+}
+
+func TestMissDoesNotWaitForItsQueuedRefresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCache(t, Config[string, int]{MaxCost: 100, MaxLoads: 1, RefreshAfter: time.Minute, TTL: time.Minute + time.Second,
+			Load: func(context.Context, string) (int, error) { time.Sleep(time.Second); return 2, nil }})
+		for _, key := range names(100) {
+			c.Set(key, 1, 0)
+		}
+		time.Sleep(time.Minute)
+		for _, key := range names(100) {
+			c.Get(key)
+		}
+		time.Sleep(2 * time.Second)
+		began := time.Now()
+		if got, _ := c.GetOrLoad(t.Context(), "99"); got != 2 || time.Since(began) > 3*time.Second {
+			t.Errorf("%d after %v", got, time.Since(began))
+		}
+	})
 }

@@ -11,7 +11,7 @@ type sink[K comparable, V any] Cache[K, V]
 
 func (s *sink[K, V]) Loaded(f *load.Flight[K, V], began, now clock.Instant) {
 	c := (*Cache[K, V])(s)
-	latest := c.failedWrites.settledAt(f.Hash, began, now, c.config.LoadTimeout)
+	latest := c.failedWrites.settledAt(f.Hash, began, now)
 	var r store.Result[K, V]
 	if f.Err == nil {
 		e := c.newEntry(f.Hash, f.Key, f.Value, f.Cost, c.ttlOf(f.Key, f.Value, f.TTL), now)

@@ -74,7 +74,7 @@ func (c *Cache[K, V]) Write(ctx context.Context, key K, write func(context.Conte
 	failed := true // unless it returns
 	defer func() {
 		if failed && (c.guard == nil || !c.guard.HasFeed()) {
-			c.failedWrites.add(c.store.Hash(key), c.clock.Now(), c.config.LoadTimeout)
+			c.failedWrites.add(c.store.Hash(key), c.clock.Now())
 		}
 		c.Del(key)
 	}()

@@ -3,7 +3,6 @@ package load
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // nesting is what a call needs once loaders ask the cache for other keys. The
@@ -61,19 +60,46 @@ func (c *call[K, V]) returnSlot() (next *call[K, V], free bool) {
 	return next, false
 }
 
-// waitFor records that the request's parent waits for key in call c, unless that
-// would close a cycle.
-func (q *Request[K, V]) waitFor(c *call[K, V], key K) error {
+// waitFor records that a nested request waits for key in call c. It returns false
+// if the wait might never end, with an error if a load of its own would not either.
+func (q *Request[K, V]) waitFor(c *call[K, V], key K) (bool, error) {
+	if c == nil || c.starter != q && !c.sureOfSlot() {
+		return false, nil // it may need the slot that q's parent holds
+	}
 	path := c.pathTo(q.parent, make(map[*call[K, V]]bool))
 	if path == nil {
 		q.addEdge(c)
-		return nil
+		return true, nil
 	}
-	keys := []string{fmt.Sprint(key)}
+	// The keys of a batch may only happen to be together. If the cycle is real, it
+	// shows again among the nested calls.
+	if slices.ContainsFunc(path, func(step *call[K, V]) bool { return step.parent == nil && len(step.flights) > 1 }) {
+		return false, nil
+	}
+	cycle := cycleError[K]{key}
 	for _, step := range slices.Backward(path[:len(path)-1]) {
-		keys = append(keys, fmt.Sprint(step.flights[0].Key))
+		cycle = append(cycle, step.flights[0].Key)
 	}
-	return fmt.Errorf("cachefilter: loaders wait for each other in a cycle: %s -> %v", strings.Join(keys, " -> "), key)
+	return false, &cycle
+}
+
+// sureOfSlot reports whether c has had a slot, or is about to borrow one.
+func (c *call[K, V]) sureOfSlot() bool {
+	if c.state == planned {
+		return c.kind == Single && c.parent != nil && c.parent.nested().borrower == nil
+	}
+	return c.state != queued
+}
+
+// A cycleError has the keys whose loaders wait for each other, in order.
+type cycleError[K comparable] []K
+
+func (e *cycleError[K]) Error() string {
+	text := "cachefilter: loaders wait for each other in a cycle: "
+	for _, key := range *e {
+		text += fmt.Sprint(key) + " -> "
+	}
+	return text + fmt.Sprint((*e)[0])
 }
 
 // pathTo returns the calls by which c waits for target, from target back to c, or nil.

@@ -22,7 +22,8 @@ type Request[K comparable, V any] struct {
 	onlyOne   [1]*Flight[K, V]
 	waitedFor []*call[K, V] // by a nested request
 	first     Flight[K, V]  // saves an allocation
-	left      bool          // before its flights ended, so they may still refer to it
+	added     int
+	left      bool // the caller gave up, so its flights may still refer to it
 
 	pending  atomic.Int64  // flights that have not ended, plus one until Wait
 	done     chan struct{} // gets a token when pending is 0
@@ -54,6 +55,9 @@ func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) *Request[K, V]
 	return q
 }
 
+// Added returns the number of flights that the request added.
+func (q *Request[K, V]) Added() int { return q.added }
+
 // Recycle ends the caller's use of a request that it waited for, and of its
 // flights. Most requests share nothing, and can then be used again.
 func (q *Request[K, V]) Recycle() {
@@ -73,7 +77,7 @@ type Joining uint8
 
 // The results.
 const (
-	Refused     Joining = iota // the caller must add a flight of its own
+	Refused     Joining = iota // it has not joined, and must add a flight of its own
 	Joined                     // its loader has yet to be called
 	JoinedLater                // its loader may have read the store before this caller came
 )
@@ -91,12 +95,10 @@ func (q *Request[K, V]) Join(f *Flight[K, V], notBefore clock.Instant) (Joining,
 	switch {
 	case f.Ended(), joining == JoinedLater && c.began < notBefore:
 		return Refused, nil
+	case c != nil && c.kind == Refresh && c.state == queued:
+		return Refused, nil // a miss must not wait behind the refreshes
 	case q.parent != nil:
-		// A call that waits for a slot may be waiting for the parent's.
-		if c == nil || c.state == queued || c.state == planned && c.parent == nil {
-			return Refused, nil
-		}
-		if err := q.waitFor(c, f.Key); err != nil {
+		if ok, err := q.waitFor(c, f.Key); !ok {
 			return Refused, err
 		}
 	}
@@ -110,9 +112,10 @@ func (q *Request[K, V]) Join(f *Flight[K, V], notBefore clock.Instant) (Joining,
 // Add returns a new flight of the request. load, if set, is its loader.
 func (q *Request[K, V]) Add(key K, load func(context.Context) (V, error)) *Flight[K, V] {
 	f := &q.first
-	if f.owner != nil {
+	if q.added > 0 {
 		f = new(Flight[K, V])
 	}
+	q.added++
 	f.Key, f.load, f.owner, f.waiters = key, load, q, 1
 	q.flights = append(q.flights, f)
 	q.pending.Add(1)
@@ -157,7 +160,8 @@ func (q *Request[K, V]) Submit() {
 }
 
 // Wait returns when every flight has ended, or else with the context's error.
-// It panics if the loader of a call that the request started did.
+// It panics if the user's code did in a call that the request started, or for a
+// flight that it added.
 func (q *Request[K, V]) Wait() (err error) {
 	if q.pending.Add(-1) > 0 {
 		if cancelled := q.ctx.Done(); cancelled == nil {
@@ -202,12 +206,14 @@ func (r *Runner[K, V]) abandon(f *Flight[K, V]) (ended bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := f.call
-	if f.waiters--; f.waiters > 0 || c.state >= running {
+	f.waiters--
+	if f.waiters > 0 || c.state >= running {
 		return false
 	}
 	f.Err = context.Canceled
 	f.ended.Store(true)
-	if c.abandoned++; int(c.abandoned) == len(c.flights) {
+	c.abandoned++
+	if int(c.abandoned) == len(c.flights) {
 		r.decide(c, 0)
 	}
 	return true

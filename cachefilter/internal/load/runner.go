@@ -34,7 +34,7 @@ type Config[K comparable, V any] struct {
 // A Sink is told how each flight ended, before its callers are.
 type Sink[K comparable, V any] interface {
 	// Loaded takes a flight with a value or ErrNotFound, from a loader that ran
-	// between the two instants. A panic in it counts as the loader's.
+	// between the two instants. A panic in it fails that flight.
 	Loaded(f *Flight[K, V], began, ended clock.Instant)
 
 	// Failed takes a flight with any other error, or that never started.
@@ -63,6 +63,7 @@ type Runner[K comparable, V any] struct {
 	idle      []worker[K, V]
 	closed    bool
 	stats     Stats
+	lastReply clock.Instant // of a loader that returned in time
 
 	// All calls have one timeout, so each list is in the order of its deadlines.
 	started                    list[K, V] // gathering or running
@@ -93,6 +94,7 @@ func (r *Runner[K, V]) Stats() Stats {
 func (r *Runner[K, V]) timeOut() {
 	now := r.config.Clock.Now()
 	for c := r.decideOverdue(now); c != nil; c = r.decideOverdue(now) {
+		r.report(c, &reply[K, V]{err: context.DeadlineExceeded})
 		r.fail(c, context.DeadlineExceeded)
 	}
 }
@@ -103,14 +105,19 @@ func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, l := range [...]*list[K, V]{&r.queuedMisses, &r.queuedReload, &r.started} {
-		switch c := l.front; {
-		case c == nil:
-		case c.deadline <= by:
+		c := l.front
+		if c == nil {
+			continue
+		}
+		due := c.deadline
+		if c.state == queued { // a long queue that moves is no failure
+			due = max(due, r.lastReply.Plus(r.config.Timeout))
+		}
+		if due <= by {
 			r.decide(c, r.config.Clock.Now())
 			return c
-		default:
-			r.alarm.By(c.deadline)
 		}
+		r.alarm.By(due)
 	}
 	return nil
 }

@@ -34,8 +34,8 @@ func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) bool {
 	return true
 }
 
-// enter moves a call to the back of a list, with a new deadline. So the wait for
-// a slot has a LoadTimeout, and the loader another.
+// enter moves a call to the back of a list, with a new deadline: the loader's
+// time does not include the wait for a slot.
 func (r *Runner[K, V]) enter(c *call[K, V], s state, l *list[K, V], now clock.Instant) {
 	c.leaveList()
 	c.state, c.began, c.deadline = s, now, now.Plus(r.config.Timeout)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 )
@@ -10,21 +11,35 @@ import (
 // their own and no cost, so junk keys evict no value.
 type Absence[K comparable] = Entry[K, struct{}]
 
-// absenceQueue keeps absences within Config.MaxAbsences. Its lock is a leaf.
+// absenceQueue keeps absences within Config.MaxAbsences.
 type absenceQueue struct {
-	mu  sync.Mutex
+	live atomic.Int64
+
+	mu  sync.Mutex  // taken before a stripe's
 	ids []policy.ID // oldest first; some have left
 }
 
-// push adds an ID, and returns the oldest one if there are too many.
-func (q *absenceQueue) push(id policy.ID, limit int) (oldest policy.ID, over bool) {
+// limitAbsences queues a new absence, and drops the oldest if there are too many.
+func (s *Store[K, V, F]) limitAbsences(id policy.ID) {
+	q, limit := &s.absences, s.config.MaxAbsences
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if over = len(q.ids) >= limit; over {
-		oldest, q.ids = q.ids[0], q.ids[1:]
-	}
 	q.ids = append(q.ids, id)
-	return oldest, over
+	for ; len(q.ids) > 0 && q.live.Load() > int64(limit); q.ids = q.ids[1:] {
+		s.dropAbsence(q.ids[0])
+	}
+	// Most IDs may be of absences that have left. Looking at two for each that
+	// comes keeps the queue short.
+	for range 2 {
+		if len(q.ids) <= 2*int(q.live.Load())+1 {
+			return
+		}
+		oldest := q.ids[0]
+		q.ids = q.ids[1:]
+		if a, _ := s.absent(oldest.Hash()).Load().findID(oldest); a != nil {
+			q.ids = append(q.ids, oldest)
+		}
+	}
 }
 
 func (s *Store[K, V, F]) absent(hash uint64) *index[K, struct{}] {
@@ -47,9 +62,7 @@ func (s *Store[K, V, F]) LookupAbsence(hash uint64, key K) *Absence[K] {
 func (s *Store[K, V, F]) StoreMissing(hash uint64, key K, claim *F, a *Absence[K]) Result[K, V] {
 	r, remembered := s.storeMissing(hash, key, claim, a)
 	if remembered {
-		if oldest, over := s.absences.push(a.ID, s.config.MaxAbsences); over {
-			s.dropAbsence(oldest)
-		}
+		s.limitAbsences(a.ID)
 	}
 	return r
 }
@@ -61,10 +74,11 @@ func (s *Store[K, V, F]) storeMissing(hash uint64, key K, claim *F, a *Absence[K
 		return r, false
 	}
 	s.forgetAbsence(hash, key)
-	r = s.drop(st, hash, key, Deleted)
+	r = s.dropReloaded(st, hash, key, Deleted)
 	if a != nil {
 		a.ID = st.newID(hash)
 		s.absent(hash).insert(a, Lifetimes{})
+		s.absences.live.Add(1)
 		s.expectDeadline(a.Expires)
 	}
 	return r, a != nil
@@ -76,6 +90,7 @@ func (s *Store[K, V, F]) dropAbsence(id policy.ID) {
 	x := s.absent(id.Hash())
 	if a, at := x.Load().findID(id); a != nil {
 		x.remove(at, id.Hash(), Lifetimes{})
+		s.absences.live.Add(-1)
 	}
 }
 
@@ -85,6 +100,7 @@ func (s *Store[K, V, F]) forgetAbsence(hash uint64, key K) {
 	if t := x.Load(); t != nil {
 		if a, at := t.find(hash, key); a != nil {
 			x.remove(at, hash, Lifetimes{})
+			s.absences.live.Add(-1)
 		}
 	}
 }

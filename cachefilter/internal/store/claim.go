@@ -52,9 +52,21 @@ func (s *Store[K, V, F]) StoreLoaded(hash uint64, key K, claim *F, e *Entry[K, V
 		return Result[K, V]{}
 	}
 	s.forgetAbsence(hash, key)
-	// A Compute under way did not see this value, so nobody else may.
-	if e == nil || st.turnOf(key) != nil {
-		return s.drop(st, hash, key, Replaced)
+	if e == nil {
+		return s.dropReloaded(st, hash, key, Replaced)
+	}
+	if st.turnOf(key) != nil {
+		return Result[K, V]{} // the Compute under way is the later write, and has not seen this value
 	}
 	return s.put(st, e, now)
+}
+
+// dropReloaded removes a value that a load found to be out of date. A Compute
+// that has read it must not bring it back.
+func (s *Store[K, V, F]) dropReloaded(st *stripe[K, F], hash uint64, key K, why Cause) Result[K, V] {
+	r := s.drop(st, hash, key, why)
+	if r.Resized {
+		st.overtake(key, why)
+	}
+	return r
 }

@@ -29,6 +29,7 @@ func (s *Store[K, V, F]) swapTables(closing bool) (*tables[K, V], []*sync.WaitGr
 	}
 	s.closed = s.closed || closing
 	old := s.tables.Swap(empty)
+	s.absences.live.Store(0)
 	for i := range s.stripes {
 		st, n := &s.stripes[i], old.values[i].Load().size()
 		st.claims = nil

@@ -2,7 +2,7 @@
 //
 // It owns all that is known about one key: its value or remembered absence, its
 // deadline, and who is loading or computing it. It decides nothing about which
-// entries to keep, and runs no code of the user's.
+// entries to keep, and runs no code of the user's under a stripe's lock.
 //
 // Glossary:
 //

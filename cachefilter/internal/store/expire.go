@@ -25,7 +25,8 @@ func (s *Store[K, V, F]) Expire() (removed bool, next clock.Instant) {
 			for more := true; more; {
 				s.with(i, func(st *stripe[K, F]) {
 					values, soonest := s.expireBlock(i, st, now)
-					if removed, more = removed || values > 0, soonest <= now; !more {
+					removed, more = removed || values > 0, soonest <= now
+					if !more {
 						s.expectDeadline(soonest)
 					}
 				})

@@ -11,8 +11,8 @@ import (
 const (
 	maxMeanFill = 5 // entries a bucket; probes grow long above it
 
-	// A filter has this many places for each bucket. Its last few would cost
-	// an add several kicks.
+	// A filter's capacity, for each bucket. One that is nearly full makes each
+	// add move several other entries, so it has more than it will hold.
 	filterPlaces = maxMeanFill + 1
 
 	minBuckets = 2

@@ -231,6 +231,13 @@ func TestOldestAbsenceGoesFirst(t *testing.T) {
 	if keys := slices.Sorted(s.Keys); !slices.Equal(keys, []int{2, 3, 4}) || s.LookupAbsence(s.Hash(3), 3) != nil {
 		t.Errorf("keys are %v", keys)
 	}
+	for range 100 { // those that are forgotten take no place
+		s.StoreMissing(s.Hash(9), 9, s.claim(9), s.NewAbsence(s.Hash(9), 9))
+		s.del(9)
+	}
+	if s.Totals().Absences != 2 || len(s.absences.ids) > 10 {
+		t.Errorf("%d absences, and %d in the queue", s.Totals().Absences, len(s.absences.ids))
+	}
 }
 
 func BenchmarkLookup(b *testing.B) {

@@ -37,7 +37,7 @@ func (s *Store[K, V, F]) lock(hash uint64) *stripe[K, F] {
 	return st
 }
 
-// newID returns the ID for a new stay of a hash.
+// newID returns the ID for a key that arrives, or whose cost changes.
 func (st *stripe[K, F]) newID(hash uint64) policy.ID {
 	st.serial++
 	return policy.NewID(hash, st.serial)

@@ -73,12 +73,12 @@ func (s *Store[K, V, F]) joinTurn(hash uint64, key K) (t *turn[K], old *Entry[K,
 	st := s.lock(hash)
 	defer st.mu.Unlock()
 	if t = st.turnOf(key); t != nil {
-		if t.callers++; t.callers == 2 {
-			t.key = s.keys.Copy(key) // the first caller's may not outlast its call
-		}
+		t.callers++
+		t.key = s.keys.Copy(key) // the first caller's may not outlast its call
 		return t, nil, false
 	}
-	if t, st.spareTurn = st.spareTurn, nil; t == nil || !t.held.TryLock() {
+	t, st.spareTurn = st.spareTurn, nil
+	if t == nil || !t.held.TryLock() { // its last holder may have yet to let go
 		t = new(turn[K])
 		t.held.Lock()
 	}
@@ -109,10 +109,11 @@ func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V])
 		s.fence(st, hash, key)
 		r = s.drop(st, hash, key, a.Cause)
 	}
-	if a.Write && t.overtaken && len(st.claims) > 0 {
-		st.unclaim(key) // an eviction overtakes, but fences no load
+	if a.Write && t.overtaken {
+		st.unclaim(key) // it may have been overtaken by an eviction, which left an older load's claim
 	}
-	if t.callers--; t.callers == 0 {
+	t.callers--
+	if t.callers == 0 {
 		st.unlink(t)
 	}
 	return r
