@@ -1,17 +1,22 @@
 package policy
 
 import (
+	"math/rand/v2"
 	"sync"
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
+	"go.uber.org/goleak"
 )
 
 const testStripes = 4
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
 // A mapStore is the simplest Store, with the cache's Get, Set and Delete.
 type mapStore struct {
-	policy *Policy
+	policy              *Policy
+	onEvict, onArrivals func() // called first, if set
 
 	mu           sync.Mutex
 	nodes        map[uint64]*Node // by hash
@@ -35,12 +40,15 @@ func hashOf(key int) uint64 {
 	return xxhash.Sum64([]byte{byte(key), byte(key >> 8), byte(key >> 16), byte(key >> 24)}) & HashMask
 }
 
-func stripeOf(key int) int { return key % testStripes }
+func stripeOf(key int) int { return key & (testStripes - 1) }
 
 func (s *mapStore) Stripes() int  { return testStripes }
 func (s *mapStore) Prefetch([]ID) {}
 
 func (s *mapStore) Arrivals(stripe int) []Arrival {
+	if s.onArrivals != nil {
+		s.onArrivals()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	taken := s.arrivals[stripe]
@@ -67,6 +75,9 @@ func (s *mapStore) Find(id ID) *Node {
 }
 
 func (s *mapStore) Evict(id ID) int64 {
+	if s.onEvict != nil {
+		s.onEvict()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := s.nodes[id.Hash()]
@@ -132,4 +143,72 @@ func (s *mapStore) delete(key int) {
 		s.departed++
 		s.departedCost += s.remove(n)
 	}
+}
+
+// fill sets the keys from first up to end.
+func (s *mapStore) fill(first, end int, cost int64) {
+	for key := first; key < end; key++ {
+		s.set(key, cost)
+	}
+}
+
+// read gets the keys from first up to end, and counts the hits.
+func (s *mapStore) read(first, end int) (hits int) {
+	for key := first; key < end; key++ {
+		if s.get(key) {
+			hits++
+		}
+	}
+	return hits
+}
+
+// serve asks for random keys, sets those that miss, and maintains the policy as the cache's timer would.
+func (s *mapStore) serve(rng *rand.Rand, requests, first, end int) {
+	for i := range requests {
+		if key := first + rng.IntN(end-first); !s.get(key) {
+			s.set(key, 1)
+		}
+		if i%16 == 0 {
+			s.policy.Maintain()
+		}
+	}
+}
+
+// findsOf counts the entries that the policy looks at during f.
+func (s *mapStore) findsOf(f func()) int {
+	before := s.finds
+	f()
+	return s.finds - before
+}
+
+// checkAccounts fails unless the policy, once maintained, knows of exactly the store's entries.
+func (s *mapStore) checkAccounts(tb testing.TB) {
+	tb.Helper()
+	p := s.policy
+	p.Maintain()
+	if p.cost != s.cost || p.entries != len(s.nodes) || s.cost > p.budget {
+		tb.Fatalf("the policy counts %d entries of cost %d; the store has %d of cost %d; budget %d", p.entries, p.cost, len(s.nodes), s.cost, p.budget)
+	}
+	known := map[ID]bool{p.victim.id: true}
+	for _, id := range append(p.window.ids(), p.main.ids()...) {
+		known[id] = true
+	}
+	for _, v := range p.probation.held {
+		known[v.id] = true
+	}
+	for _, v := range p.probation.reserve {
+		known[v.id] = true
+	}
+	for _, n := range s.nodes {
+		if !known[n.ID] {
+			tb.Fatalf("entry %x can never be evicted", n.ID)
+		}
+	}
+}
+
+func (q *queue) ids() (ids []ID) {
+	for c := q.head; c != nil; c = c.next {
+		ids = append(ids, c.held()...)
+	}
+	return ids
 }

@@ -12,8 +12,8 @@ const countersPerEntry = 6 // in ristretto's sketch
 // holds only their hashes.
 //
 // One goroutine at a time drives it, in rounds that end with Wait, and it is
-// never given a TTL, a key that it has, or more than its buffer holds. That
-// avoids every case in which ristretto drops, delays or reorders a write.
+// never given a TTL or more than its buffer holds. So ristretto drops no write,
+// and has named its victims when the round ends.
 type judge struct {
 	term    term
 	cache   *ristretto.Cache[uint64, struct{}]
@@ -24,7 +24,7 @@ type judge struct {
 type round struct {
 	uses   []uint64 // none, or roundUses
 	offers []uint64
-	drops  []uint64 // to forget, after the offers; fewer than those
+	drops  []uint64 // to forget, after the offers; no more than those
 }
 
 // swapHalves moves a hash's zero bits from the low end, where ristretto's sketch looks, and back.
@@ -32,11 +32,16 @@ func swapHalves(hash uint64) uint64 { return bits.RotateLeft64(hash, 32) }
 
 func newJudge(t term) *judge {
 	j := &judge{term: t}
-	name := func(item *ristretto.Item[struct{}]) { j.victims = append(j.victims, swapHalves(item.Key)) }
+	j.start(func(hash uint64) { j.victims = append(j.victims, hash) })
+	return j
+}
+
+func (j *judge) start(named func(hash uint64)) {
+	name := func(item *ristretto.Item[struct{}]) { named(swapHalves(item.Key)) }
 	var err error
 	j.cache, err = ristretto.NewCache(&ristretto.Config[uint64, struct{}]{
-		NumCounters:        int64(t.entries) * countersPerEntry,
-		MaxCost:            int64(t.capacity()),
+		NumCounters:        int64(j.term.entries) * countersPerEntry,
+		MaxCost:            int64(j.term.capacity()),
 		BufferItems:        roundUses,
 		IgnoreInternalCost: true,
 		KeyToHash:          func(hash uint64) (uint64, uint64) { return swapHalves(hash), 0 },
@@ -46,7 +51,6 @@ func newJudge(t term) *judge {
 	if err != nil {
 		panic(err) // only for a count that is not positive
 	}
-	return j
 }
 
 // run returns the hashes that ristretto evicted or refused. One may be listed

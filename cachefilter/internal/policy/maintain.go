@@ -105,9 +105,8 @@ func (p *Policy) runRound() {
 		victims = p.rounds.judge.run(work)
 	}
 	p.Pause(func() {
-		if p.judged = t; p.probation.term == t { // or else they are back in the main space
-			p.probation.name(victims)
-		}
+		p.judged = t
+		p.probation.name(victims)
 	})
 }
 

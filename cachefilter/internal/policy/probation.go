@@ -13,7 +13,6 @@ const (
 	// roundOffers bounds a round, which the cache starts every 4 ms at most unless
 	// a caller waits. So a flood costs ristretto about a tenth of a core.
 	roundOffers = 192
-	dropDivisor = 5
 
 	// roundUses is ristretto's batch of uses. It keeps part of a batch in a
 	// buffer for each processor, where it could wait long or be lost.
@@ -25,13 +24,14 @@ const (
 //
 //	main -> offers -> ristretto -> reserve -> victim
 type probation struct {
-	term    term              // zero while there is no probation
-	wanted  bool              // the main space has had a victim, so ristretto would have work
-	follows uint64            // keys whose hash is below this take part
-	held    map[uint64]victim // by hash: offered, or to be, and not yet named
-	offers  []uint64
-	uses    []uint64 // for the sketch
-	reserve []victim // named, oldest first
+	term     term              // zero while there is no probation
+	wanted   bool              // the main space has had a victim, so ristretto would have work
+	follows  uint64            // keys whose hash is below this take part
+	held     map[uint64]victim // by hash: offered, or to be, and not yet named
+	offers   []uint64
+	mistakes int      // entries of the reserve that were found read or gone, since the last round
+	uses     []uint64 // for the sketch
+	reserve  []victim // named, oldest first
 }
 
 // A term is the life of one judge, which knows only what was offered in it.
@@ -67,10 +67,13 @@ func (b *probation) roundDue() bool {
 
 func (b *probation) takeRound() (r round) {
 	r.offers, b.offers = b.offers, nil
-	// ristretto's counts fade slowly, and it would keep for long what was hot
-	// once. So a few entries, as the map's order has them, leave without its word.
+	// ristretto's counts fade slowly, so it would keep for long what was hot once,
+	// and name what is in use now. For each such mistake one entry, as the map's
+	// order has them, leaves without its word.
+	drops := min(b.mistakes, len(r.offers))
+	b.mistakes = 0
 	for hash, v := range b.held {
-		if len(r.drops) >= len(r.offers)/dropDivisor {
+		if len(r.drops) >= drops {
 			break
 		}
 		delete(b.held, hash)
@@ -96,7 +99,7 @@ func (b *probation) offer(v victim) bool {
 	return true
 }
 
-// name moves the victims of a round to the reserve.
+// name moves the victims of a round to the reserve, unless they have left probation meanwhile.
 func (b *probation) name(hashes []uint64) {
 	for _, hash := range hashes {
 		if v, ok := b.held[hash]; ok {
@@ -123,6 +126,7 @@ func (p *Policy) fromProbation() victim {
 		if b.reserve = b.reserve[1:]; p.stillUnread(v) {
 			return v
 		}
+		b.mistakes++
 	}
 	return victim{}
 }
