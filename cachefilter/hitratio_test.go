@@ -6,72 +6,71 @@
 package cachefilter
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
-
-	"github.com/dgraph-io/ristretto/v2"
 
 	"github.com/cuckoocache/cuckoocache/internal/testseed"
 	"github.com/cuckoocache/cuckoocache/internal/trace"
 )
 
-type replayable interface {
-	Get(string) (int, bool)
-	Set(string, int, int64) bool
-	Wait()
-	Close()
-}
-
-// hitRatio returns the median of three replays, in percent.
-func hitRatio(requests *trace.Trace, cost int64, open func() replayable) float64 {
-	var ratios [3]float64
-	for i := range ratios {
-		c, hits := open(), 0
-		for _, id := range requests.Requests {
-			if _, ok := c.Get(requests.Keys[id]); ok {
+// wantHitRatio replays requests, which are keys, with and without a Wait after each miss.
+func wantHitRatio(t *testing.T, requests []int32, maxCost int64, cost func(key int32) int64, percent float64) {
+	t.Helper()
+	for _, wait := range []bool{false, true} {
+		c, hits := newCache(t, Config[int32, int]{MaxCost: maxCost}), 0
+		for _, key := range requests {
+			if _, ok := c.Get(key); ok {
 				hits++
-			} else {
-				c.Set(requests.Keys[id], 0, cost)
+			} else if c.Set(key, 0, cost(key)); wait {
 				c.Wait()
 			}
 		}
-		c.Close()
-		ratios[i] = 100 * float64(hits) / float64(len(requests.Requests))
+		got := 100 * float64(hits) / float64(len(requests))
+		if t.Logf("wait %v: %.1f%%", wait, got); got < percent {
+			t.Errorf("want %v%% at least", percent)
+		}
 	}
-	slices.Sort(ratios[:])
-	return ratios[1]
 }
 
-func wantLead(t *testing.T, requests *trace.Trace, entries, cost int64, lead float64) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("replays a trace six times")
+func unitCost(int32) int64 { return 1 }
+
+func generate(requests int, key func(i int) int) (keys []int32) {
+	for i := range requests {
+		keys = append(keys, int32(key(i)))
 	}
-	ours := hitRatio(requests, cost, func() replayable { return newCache(t, Config[string, int]{MaxCost: entries * cost}) })
-	bare := hitRatio(requests, cost, func() replayable {
-		c, err := ristretto.NewCache(&ristretto.Config[string, int]{
-			NumCounters: 10 * entries, MaxCost: entries * cost, BufferItems: 64, IgnoreInternalCost: true,
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		return c
-	})
-	t.Logf("%.1f%% against ristretto's %.1f%%", ours, bare)
-	if ours < bare+lead {
-		t.Errorf("want a lead of at least %v points", lead)
-	}
+	return keys
 }
 
 func TestHitRatioOnSyntheticTraces(t *testing.T) {
+	const entries, n = 1000, 60_000
 	rng := testseed.Rand(t)
-	zipf := trace.Zipf(rng, 80_000, 50_000, 0.9)
-	t.Run("zipf", func(t *testing.T) { wantLead(t, zipf, 800, 1, -1) })
-	t.Run("zipf in bytes", func(t *testing.T) { wantLead(t, zipf, 800, 10<<20, -1) })
-	t.Run("shifting", func(t *testing.T) { wantLead(t, trace.Shifting(rng, 80_000, 4000, 0.9, 4), 800, 1, -1) })
-	t.Run("loop", func(t *testing.T) { wantLead(t, trace.Loop(80_000, 1000), 800, 1, -3) })
+	zipf := trace.Zipf(rng, n, 50_000, 0.9).Requests
+	for _, tc := range []struct {
+		name     string
+		requests []int32
+		percent  float64
+	}{
+		{"zipf", zipf, 47},
+		{"shifting hot sets", trace.Shifting(rng, n, 4000, 0.9, 4).Requests, 63},
+		{"loop of 1.25 times the size", trace.Loop(n, entries*5/4).Requests, 74},
+		{"loop of twice the size", trace.Loop(n, 2*entries).Requests, 46},
+		{"loop of 3 times the size", trace.Loop(n, 3*entries).Requests, 30},
+		{"keys replaced wholesale", generate(n, func(i int) int { return i/(n/4)*entries + rng.IntN(entries) }), 86},
+		{"scan beside hot keys", generate(n, func(i int) int { return [2]int{entries + i, rng.IntN(entries * 4 / 5)}[i%2] }), 46},
+		{"each key comes back once", generate(n, func(i int) int { return i/2 - i%2*entries/3 }), 42},
+	} {
+		t.Run(tc.name, func(t *testing.T) { wantHitRatio(t, tc.requests, entries, unitCost, tc.percent) })
+	}
+	t.Run("zipf in bytes", func(t *testing.T) {
+		wantHitRatio(t, zipf, entries<<20, func(int32) int64 { return 1 << 20 }, 47)
+	})
+	t.Run("small values are preferred", func(t *testing.T) {
+		// A policy that is blind to cost would hit a fifth of the time.
+		requests := generate(n, func(int) int { return rng.IntN(2 * entries) })
+		wantHitRatio(t, requests, 2*entries, func(key int32) int64 { return 1 + int64(key%2)*8 }, 50)
+	})
 }
 
 func TestHitRatioOnRealTraces(t *testing.T) {
@@ -82,14 +81,14 @@ func TestHitRatioOnRealTraces(t *testing.T) {
 	for _, tc := range []struct {
 		name    string
 		entries int64
-		lead    float64
-	}{{"web07", 1000, 5}, {"orm-busy", 1000, 5}, {"nasa-19950801", 100, -1}} {
-		t.Run(tc.name, func(t *testing.T) {
+		percent float64
+	}{{"web07", 1000, 53}, {"orm-busy", 1000, 77}, {"nasa-19950801", 100, 71.5}, {"w106", 1000, 79.5}, {"gli", 1000, 47.5}, {"multi3", 2000, 60}} {
+		t.Run(fmt.Sprint(tc.name, "/", tc.entries), func(t *testing.T) {
 			var requests trace.Trace
 			if err := requests.ReadFile(filepath.Join(dir, tc.name+".txt.gz")); err != nil {
 				t.Fatal(err)
 			}
-			wantLead(t, &requests, tc.entries, 1, tc.lead)
+			wantHitRatio(t, requests.Requests, tc.entries, unitCost, tc.percent)
 		})
 	}
 }
