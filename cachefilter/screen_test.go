@@ -98,7 +98,7 @@ func TestEventualAbsentMayBeLateButOnlyByMaxLag(t *testing.T) {
 }
 
 func TestNotFoundOfAnEarlierLoadIsNotPassedOn(t *testing.T) {
-	withDesk(t, Config[string, int]{Source: new(stringStore)}, func(t *testing.T, d *desk) {
+	withDesk(t, Config[string, int]{Source: new(stringStore)}, func(_ *testing.T, d *desk) {
 		synctest.Wait()
 		d.cache.Changed("k") // so that the guard lets it through
 		early, before := d.get("k"), d.next("k")

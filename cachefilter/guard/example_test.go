@@ -27,7 +27,7 @@ func Example() {
 			return nil
 		})
 		if err != nil && !errors.Is(err, guard.ErrAbsent) {
-			log.Fatal(err)
+			fmt.Println("the store failed:", err)
 		}
 		fmt.Println(name, age, found)
 	}

@@ -20,7 +20,8 @@ type version struct {
 	committed time.Time // when it was acknowledged; zero until then
 }
 
-func newRegister(value int) *register { return &register{versions: []version{{value: value}}} }
+// newRegister returns one that has always held 0.
+func newRegister() *register { return &register{versions: make([]version, 1)} }
 
 func (r *register) last() int {
 	r.mu.Lock()
@@ -80,7 +81,7 @@ type oracle struct {
 
 // inserted records a row whose key is known only now that it has committed.
 func (o *oracle) inserted(key string) *register {
-	row := newRegister(absent)
+	row := newRegister()
 	row.begin(1)()
 	o.rows.Store(key, row)
 	return row

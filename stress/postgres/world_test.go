@@ -77,7 +77,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, primary: pgtest.New(t), idle: make(chan row, 2*maxRows)}
-	w.oracle.label, w.oracle.side, w.oracle.edition = newRegister(0), newRegister(0), newRegister(0)
+	w.oracle.label, w.oracle.side, w.oracle.edition = newRegister(), newRegister(), newRegister()
 	w.event.Store(new("the start"))
 
 	w.must(w.primary.Exec("CREATE DATABASE " + database + " ENCODING 'LATIN1' TEMPLATE template0"))
