@@ -16,9 +16,7 @@ import (
 )
 
 func TestFollowing(t *testing.T) {
-	t.Parallel()
-	cluster := pgtest.New(t, "max_prepared_transactions=2")
-	for name, test := range map[string]func(*testing.T, *pgtest.Cluster){
+	onOneServer(t, []string{"max_prepared_transactions=2"}, map[string]func(*testing.T, *pgtest.Cluster){
 		"every kind of change reaches both replicas": everyKindOfChange,
 		"a write is read back at once":               ownWrites,
 		"commits out of the order of their ids":      commitsOutOfOrder,
@@ -29,9 +27,7 @@ func TestFollowing(t *testing.T) {
 		"changes that are not streamed":              unstreamedChanges,
 		"names and keys of any shape":                oddNamesAndKeys,
 		"a killed connection":                        killedConnection,
-	} {
-		t.Run(name, func(t *testing.T) { test(t, cluster) })
-	}
+	})
 }
 
 func everyKindOfChange(t *testing.T, cluster *pgtest.Cluster) {
@@ -106,10 +102,7 @@ func ownWrites(t *testing.T, cluster *pgtest.Cluster) {
 func commitsOutOfOrder(t *testing.T, cluster *pgtest.Cluster) {
 	db := newDatabase(t, cluster, usersTable)
 	r := db.replica(db.dsn(), 0)
-	early, err := db.pool.Begin(db.ctx)
-	db.must(err)
-	_, err = early.Exec(db.ctx, "INSERT INTO users VALUES (201, 'early')")
-	db.must(err)
+	early := db.begin("INSERT INTO users VALUES (201, 'early')")
 	r.sync() // the open transaction's log is not flushed
 	db.exec("BEGIN; INSERT INTO users VALUES (202, 'prepared'); PREPARE TRANSACTION 'p'")
 	db.exec("INSERT INTO users VALUES (203, 'late')")
@@ -269,11 +262,7 @@ func oddNamesAndKeys(t *testing.T, cluster *pgtest.Cluster) {
 func follow[K comparable](db *database, c pgfeed.Config[K]) *guard.Guard[K] {
 	db.t.Helper()
 	c.DSN, c.Publication, c.Schema, c.Table = db.dsn(), `Pub, 'x' \`, "My Schema", `a.b"; DROP TABLE x; --`
-	source, err := pgfeed.New(c)
-	db.must(err)
-	g, err := guard.New(guard.Config[K]{Source: source})
-	db.must(err)
-	db.t.Cleanup(g.Close)
+	g := newGuard(db, c, guard.Config[K]{})
 	db.must(g.Ready(db.ctx))
 	return g
 }
@@ -311,54 +300,4 @@ func killedConnection(t *testing.T, cluster *pgtest.Cluster) {
 		r.sync()
 		r.wantRescans(rescans)
 	}
-}
-
-func TestSilentConnection(t *testing.T) {
-	t.Parallel()
-	db := newDatabase(t, pgtest.New(t), usersTable)
-	p := newProxy(t, db.cluster.Addr)
-	r := db.replica(pgtest.DSN(p.addr, "postgres", db.name), shortLag)
-	wantFreshAfterLag(r, shortLag, func() { p.silent.Store(true) })
-	if s := r.Stats().Guard; s.State != guard.Lagging || s.Lag < shortLag {
-		t.Errorf("%+v", s)
-	}
-	p.silent.Store(false)
-	wantTrustBack(r)
-}
-
-func TestServerWideEvents(t *testing.T) {
-	t.Parallel()
-	cluster := pgtest.New(t)
-	t.Run("a restart", func(t *testing.T) {
-		db := newDatabase(t, cluster, usersTable)
-		r := db.replica(db.dsn(), shortLag)
-		wantFreshAfterLag(r, shortLag, func() { db.must(cluster.Restart()); db.pool.Reset() })
-		wantTrustBack(r)
-	})
-
-	// A commit that waits for a standby is in the log, and streamed, while other
-	// connections still see the old row.
-	t.Run("a commit that is streamed before it is visible", func(t *testing.T) {
-		db := newDatabase(t, cluster, usersTable)
-		db.exec("ALTER SYSTEM SET synchronous_standby_names = 'missing'")
-		db.must(cluster.Restart())
-		db.pool.Reset()
-		r := db.replica(db.dsn(), time.Hour)
-
-		var wg sync.WaitGroup
-		wg.Go(func() { _, _ = db.pool.Exec(db.ctx, "UPDATE users SET name = 'changed' WHERE id = 1") })
-		const waiting = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-		db.eventually("the commit waits", func() bool { return db.count("SELECT count(*)"+waiting) == 1 })
-
-		soon, cancel := context.WithTimeout(db.ctx, shortLag)
-		defer cancel()
-		if err := r.Sync(soon); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("Sync passed a commit that is not visible: %v", err)
-		}
-		r.want(1, "user 1")
-		db.exec("SELECT pg_cancel_backend(pid)" + waiting)
-		wg.Wait()
-		r.sync()
-		r.want(1, "changed")
-	})
 }

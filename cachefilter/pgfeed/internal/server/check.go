@@ -81,6 +81,11 @@ func refuseFormerPrimary(ctx context.Context, conn *pgconn.PgConn) error {
 	return nil
 }
 
+// ReadOnly is an SQL expression for whether a new session would be read-only.
+const ReadOnly = `(current_setting('transaction_read_only')::bool OR EXISTS (
+	SELECT FROM pg_db_role_setting WHERE setrole = 0 AND setconfig::text ~* 'default_transaction_read_only=(on|t|y|1)'
+	AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))))`
+
 // CheckStandbyNames checks the setting synchronous_standby_names.
 func CheckStandbyNames(setting string) error {
 	names := strings.FieldsFunc(strings.ToLower(setting), func(r rune) bool { return strings.ContainsRune(`,()" `, r) })

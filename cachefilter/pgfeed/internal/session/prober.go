@@ -67,7 +67,7 @@ type queries struct{ point, pointAndDigest, flush string }
 
 func newProber(c *control, reader catalog.Reader) *prober {
 	const point = "SELECT " + wal.PointColumns + `, (pg_current_wal_flush_lsn() - '0/0')::int8,
-		current_setting('synchronous_standby_names'), current_setting('transaction_read_only')::bool, `
+		current_setting('synchronous_standby_names'), ` + server.ReadOnly + ", "
 	// Before version 17, only a commit makes the server flush.
 	message := "true, '" + server.ApplicationName + "', ''"
 	if reader.Version >= 17_00_00 {
