@@ -17,7 +17,7 @@ var counting = []string{"shared_preload_libraries=pg_stat_statements", "autovacu
 func TestBarrierCost(t *testing.T) {
 	onOneServer(t, counting, map[string]func(*testing.T, *pgtest.Cluster){
 		"idle, it is one light statement for all tables": idleCost,
-		"the log is written at most once a millisecond":  logWrites,
+		"the log is written at most twice a millisecond": logWrites,
 		"an open transaction causes no stream of writes": openTransactionWrites,
 	})
 }
@@ -29,10 +29,17 @@ func (db *database) statements(text string) int {
 		WHERE datname = current_database() AND strpos(query, '` + text + `') > 0`)
 }
 
+// logWrites counts the log records of the statements that can flush.
+func (db *database) logWrites() int {
+	db.t.Helper()
+	return db.count(`SELECT coalesce(sum(wal_records), 0) FROM pg_stat_statements JOIN pg_database ON oid = dbid
+		WHERE datname = current_database() AND query ~ 'pg_logical_emit_message'`)
+}
+
 const (
 	countStatements = "CREATE EXTENSION pg_stat_statements;"
 
-	marks, digests, writes = "pg_current_snapshot", "hash_array_extended", "pg_logical_emit_message"
+	marks, digests = "pg_current_snapshot", "hash_array_extended"
 )
 
 func idleCost(t *testing.T, cluster *pgtest.Cluster) {
@@ -48,8 +55,8 @@ func idleCost(t *testing.T, cluster *pgtest.Cluster) {
 	db.exec("SELECT pg_stat_statements_reset()")
 	db.eventually("leases are renewed", func() bool { time.Sleep(maxLag / ticks); return db.statements(marks) >= ticks })
 	got := db.statements(marks)
-	if most := int(time.Since(began)*ticks/maxLag) + 2; got > most || db.statements(digests)+db.statements(writes) > 0 {
-		t.Errorf("%d marks, want %d at most; %d digests and %d writes, want none", got, most, db.statements(digests), db.statements(writes))
+	if most := int(time.Since(began)*ticks/maxLag) + 2; got > most || db.statements(digests)+db.logWrites() > 0 {
+		t.Errorf("%d marks, want %d at most; %d digests and %d writes, want none", got, most, db.statements(digests), db.logWrites())
 	}
 }
 
@@ -77,20 +84,21 @@ func logWrites(t *testing.T, cluster *pgtest.Cluster) {
 		replicas = append(replicas, db.sharing(conn, fmt.Sprint("t", i)))
 	}
 	defer db.write("off", 0)()
-	began, before := time.Now(), db.statements(writes)
+	began, before := time.Now(), db.logWrites()
+	syncing, stop := context.WithCancel(db.ctx)
 	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop()
 	for _, r := range replicas {
 		wg.Go(func() {
-			for range 100 {
-				if err := r.Sync(db.ctx); err != nil {
-					t.Error(err)
-				}
+			for r.Sync(syncing) == nil && syncing.Err() == nil {
+				continue
 			}
 		})
 	}
-	wg.Wait()
-	if got, most := db.statements(writes)-before, int(time.Since(began).Milliseconds())+1; got == 0 || got > most {
-		t.Errorf("%d writes, want 1 to %d", got, most)
+	db.eventually("barriers flush the log", func() bool { time.Sleep(50 * time.Millisecond); return db.logWrites()-before > 200 })
+	if got, most := db.logWrites()-before, int(2*time.Since(began).Milliseconds())+10; got > most {
+		t.Errorf("%d writes, want %d at most", got, most)
 	}
 }
 
@@ -98,13 +106,13 @@ func openTransactionWrites(t *testing.T, cluster *pgtest.Cluster) {
 	db := newDatabase(t, cluster, countStatements+tables(1))
 	r := db.sharing(db.connect(db.pool, ""), "users")
 	r.sync()
-	open, before := db.begin(""), db.statements(writes)
+	open, before := db.begin(""), db.logWrites()
 	for range 20 {
 		_, err := open.Exec(db.ctx, "UPDATE t0 SET name = name WHERE id = 1")
 		db.must(err)
 		r.sync()
 	}
-	if got := db.statements(writes) - before; got > 0 {
+	if got := db.logWrites() - before; got > 0 {
 		t.Errorf("%d writes, though nothing committed", got)
 	}
 }
@@ -129,7 +137,7 @@ func BenchmarkBarrier(b *testing.B) {
 				}
 				b.ReportMetric(float64(db.statements(marks))/float64(b.N), "marks/op")
 				b.ReportMetric(float64(db.statements(digests))/float64(b.N), "digests/op")
-				b.ReportMetric(float64(db.statements(writes))/b.Elapsed().Seconds(), "writes/s")
+				b.ReportMetric(float64(db.logWrites())/b.Elapsed().Seconds(), "writes/s")
 			})
 		}
 	}

@@ -30,7 +30,7 @@ func valuesAfterDDL(t *testing.T, cluster *pgtest.Cluster) {
 		CREATE DOMAIN tones AS tone[]; CREATE TYPE voice AS (pitch int, tones tones); CREATE TYPE sizes AS RANGE (subtype = size);
 		CREATE TABLE users (id bigint PRIMARY KEY, a text, b text, mood mood, voice voice, sizes sizes_multirange);
 		INSERT INTO users VALUES (1, 'a', 'b', 'sad', (1, '{low}'), '{[s,l]}');
-		CREATE PUBLICATION keys FOR TABLE users;
+		CREATE PUBLICATION keys FOR ALL TABLES;
 		CREATE ROLE loader LOGIN PASSWORD '`+pgtest.Password+`'; GRANT SELECT ON users TO loader`)
 	loaders := db.newPool(pgtest.DSN(cluster.Addr, "loader", db.name), nil)
 	query := func(ctx context.Context, id int64) pgx.Row {

@@ -194,7 +194,7 @@ func newCache[K comparable](db *database, c pgfeed.Config[K], maxLag time.Durati
 	source, err := pgfeed.New(c)
 	db.must(err)
 	cache, err := cachefilter.New(cachefilter.Config[K, string]{
-		MaxCost: 10_000, NegativeTTL: time.Hour, Source: source, MaxLag: maxLag, Logger: quiet,
+		MaxCost: 10_000, NegativeTTL: time.Hour, Source: source, MaxLag: maxLag, Logger: quiet, EventualAbsent: true,
 		Load: func(ctx context.Context, key K) (value string, err error) {
 			if err = query(ctx, key).Scan(&value); errors.Is(err, pgx.ErrNoRows) {
 				err = cachefilter.ErrNotFound

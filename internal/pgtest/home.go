@@ -2,6 +2,7 @@ package pgtest
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -49,6 +50,21 @@ func (h home) command(program string, args ...string) *exec.Cmd {
 	}
 	cmd.Dir = string(h)
 	return cmd
+}
+
+// stopOnExit sees to it that the server and its files do not outlive a process
+// that panics or is killed: a shell waits for the end of a pipe from it.
+func (h home) stopOnExit(pgCtl string) (unwatch func(), err error) {
+	const script = `trap '' HUP INT TERM; read -r unwatched || { "$0" stop --pgdata=data --mode=immediate; rm -r "$1"; }`
+	shell := h.command("sh", "-c", script, pgCtl, string(h))
+	pipe, err := shell.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		_, _ = io.WriteString(pipe, "\n")
+		_ = shell.Wait()
+	}, shell.Start()
 }
 
 func (h home) log() []byte {

@@ -31,6 +31,7 @@ type Cluster struct {
 	bin      string
 	settings []string
 	running  bool
+	unwatch  func()
 }
 
 // Start makes and starts a cluster, with wal_level=logical and fsync=off unless
@@ -63,6 +64,9 @@ func start(bin string, settings []string, populate func(*Cluster) error) (_ *Clu
 	c := &Cluster{bin: bin, settings: settings}
 	if c.home, err = newHome(); err != nil {
 		return nil, err
+	}
+	if c.unwatch, err = c.home.stopOnExit(filepath.Join(bin, "pg_ctl")); err != nil {
+		return nil, errors.Join(err, c.home.remove())
 	}
 	if err = populate(c); err == nil {
 		err = c.configure()
@@ -159,7 +163,10 @@ func (c *Cluster) NearWraparound(left uint16) error {
 }
 
 // Close stops the server and removes its files.
-func (c *Cluster) Close() error { return errors.Join(c.stop("immediate"), c.home.remove()) }
+func (c *Cluster) Close() error {
+	defer c.unwatch()
+	return errors.Join(c.stop("immediate"), c.home.remove())
+}
 
 // DSN returns a connection string for a server, or a proxy to it, at addr.
 func DSN(addr, role, database string) string {

@@ -33,7 +33,7 @@ func (w *Watch) Args() []any {
 	return []any{w.relations, w.parents, w.partitions, w.records, w.types, w.schemas, w.unqualified}
 }
 
-// Digest returns an SQL expression, of type bigint, that takes a Watch's Args.
+// Digest returns an SQL expression, of type bigint, that takes a Watch's Args as $1 to $7.
 // It hashes the versions of the catalog rows that shapes are read from.
 func (r Reader) Digest() string {
 	return `hash_array_extended(ARRAY(` + r.with() + `unused AS (SELECT)

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
-	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/wal"
 )
 
 // maxScans bounds the connections that a hub opens beside its session's two.
@@ -111,11 +109,12 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 	if t.shapes, err = describe(ctx, t.scan.conn, reader, srv.Facts, r); err != nil {
 		return nil, err
 	}
+	described := time.Now()
 	s, err := h.session(ctx, srv, reader)
 	if err != nil {
 		return nil, err
 	}
-	return t, t.join(ctx, s)
+	return t, t.join(ctx, s, described)
 }
 
 // connect gives t the connection for its scan.
@@ -159,48 +158,6 @@ func describe(ctx context.Context, conn *pgx.Conn, reader catalog.Reader, facts 
 		shapes = append(shapes, shape)
 	}
 	return shapes, nil
-}
-
-// join queues the table's changes, and then takes a snapshot that has all
-// that the queue will lack.
-func (t *Table) join(ctx context.Context, s *session) error {
-	var bindings []wal.Binding
-	for _, shape := range t.shapes {
-		b := wal.Binding{Relations: make(map[uint32]bool), Columns: shape.Columns, Dependent: shape.Dependent}
-		for _, id := range shape.Relations() {
-			b.Relations[id] = true
-		}
-		bindings = append(bindings, b)
-	}
-	var earlier []wal.Commit
-	t.session = s
-	t.ctx, t.fail = context.WithCancelCause(s.ctx)
-	t.queue, earlier = s.stream.Subscribe(bindings)
-
-	ctx, release := within(ctx, t.ctx)
-	defer release()
-	report := func(what string) { guard.ReportWait(ctx, what) }
-	var now wal.Point
-	err := waitUntilVisible(ctx, t.scan.conn, report, func(p wal.Point) bool {
-		now = p
-		return !slices.ContainsFunc(earlier, func(c wal.Commit) bool { return !p.Includes(c) })
-	})
-	for _, shape := range t.shapes {
-		// Of a transaction that spans the publishing of a table, only the later rows
-		// are streamed. The slot has waited out those that began before it.
-		isRecent := func(xid uint32) bool { return !now.Snapshot.EndedBefore(xid, s.beforeSlot) }
-		if err == nil && slices.ContainsFunc(shape.Publishers(), isRecent) {
-			err = waitForWriters(ctx, t.scan.conn, report, shape.Relations())
-		}
-	}
-	if err == nil {
-		err = t.scan.begin(ctx, t.shapes[0])
-	}
-	if err != nil {
-		return cmp.Or(context.Cause(t.ctx), err)
-	}
-	s.prober.add(t)
-	return nil
 }
 
 // within returns a context that also ends with parent, for parent's cause.

@@ -19,10 +19,6 @@ const (
 	// for. Under load it lets one probe serve many transactions.
 	visibilityInterval = 5 * time.Millisecond
 
-	// flushDelay is how long a barrier waits for others to flush the log. As each
-	// write serves all earlier marks, it is also the least time between writes.
-	flushDelay = time.Millisecond
-
 	housekeepingInterval = time.Second
 )
 
@@ -44,11 +40,12 @@ type prober struct {
 	control *control
 	reader  catalog.Reader
 
-	wanted wal.Watermark[time.Duration] // a mark must begin at or after this
-	urgent signal                       // wanted has risen
-	soon   signal                       // a transaction is waiting to be visible
-	flush  signal
-	passed signal // a mark was taken for a barrier
+	wanted    wal.Watermark[time.Duration] // a mark must begin at or after this
+	flushGoal wal.Watermark[wal.LSN]
+	urgent    signal // wanted has risen
+	soon      signal // a transaction is waiting to be visible
+	flush     signal // a barrier has waited for flushDelay
+	passed    signal // a mark was taken for a barrier
 
 	mu     sync.Mutex
 	tables []*Table // replaced, never changed in place
@@ -58,30 +55,20 @@ type prober struct {
 	snapshot  string // last's
 	busy      bool   // it differed from the one before
 	readOnly  *bool
-	flushedTo wal.LSN
+	flusher   flusher
 	review    review
-	queries   queries
+	busyQuery string
 }
 
-type queries struct{ point, pointAndDigest, flush string }
-
 func newProber(c *control, reader catalog.Reader) *prober {
-	const point = "SELECT " + wal.PointColumns + `, (pg_current_wal_flush_lsn() - '0/0')::int8,
-		current_setting('synchronous_standby_names'), ` + server.ReadOnly + ", "
-	// Before version 17, only a commit makes the server flush.
-	message := "true, '" + server.ApplicationName + "', ''"
-	if reader.Version >= 17_00_00 {
-		message = "false, '" + server.ApplicationName + "', '', flush => true"
+	p := &prober{
+		control: c, reader: reader, flusher: newFlusher(reader.Version),
+		urgent: newSignal(), soon: newSignal(), passed: newSignal(), flush: newSignal(),
 	}
-	return &prober{
-		control: c, reader: reader,
-		urgent: newSignal(), soon: newSignal(), flush: newSignal(), passed: newSignal(),
-		queries: queries{
-			point:          point + "0",
-			pointAndDigest: point + reader.Digest(),
-			flush:          "SELECT pg_logical_emit_message(" + message + ") WHERE pg_current_wal_flush_lsn() - '0/0' < $1::int8",
-		},
-	}
+	p.busyQuery = probeColumns + reader.Digest() + `,
+		CASE WHEN $8 AND pg_current_snapshot()::text <> $9 AND pg_current_wal_insert_lsn() > pg_current_wal_flush_lsn()
+		     THEN ` + p.flusher.write + ` IS NOT NULL ELSE false END`
+	return p
 }
 
 func (p *prober) add(t *Table) {
@@ -108,6 +95,12 @@ func (p *prober) want(since time.Duration) {
 	p.urgent.raise()
 }
 
+// wantFlush asks for the log to be flushed up to lsn.
+func (p *prober) wantFlush(lsn wal.LSN) {
+	p.flushGoal.Raise(lsn)
+	p.flush.raise()
+}
+
 func (p *prober) run(ctx context.Context) (err error) {
 	housekeeping := time.NewTicker(housekeepingInterval)
 	defer housekeeping.Stop()
@@ -131,7 +124,7 @@ func (p *prober) run(ctx context.Context) (err error) {
 		case <-rested.C:
 			soon = p.soon
 		case <-p.flush:
-			err = p.flushLog(ctx)
+			err = p.flusher.flush(ctx, p.control, p.flushGoal.Level(), p.last.LSN)
 		case <-housekeeping.C:
 			if p.control.stream.Confirm(p.last.Point) && time.Since(epoch)-p.last.began > housekeepingInterval {
 				p.soon.raise()
@@ -182,6 +175,11 @@ func (p *prober) probe(ctx context.Context) error {
 	return nil
 }
 
+// probeColumns start a probe's statement. That for a busy server adds the
+// catalog's digest, and whether it wrote to the log.
+const probeColumns = "SELECT " + wal.PointColumns + `, (pg_current_wal_flush_lsn() - '0/0')::int8,
+	current_setting('synchronous_standby_names'), ` + server.ReadOnly + ", "
+
 // A reading is the row that a probe returns.
 type reading struct {
 	snapshot         string
@@ -189,18 +187,23 @@ type reading struct {
 	standbys         string
 	readOnly         bool
 	digest           int64
+	wrote            bool
 }
 
 func (p *prober) read(ctx context.Context, r *reading, withDigest bool) error {
-	query, args := p.queries.point, []any(nil)
+	query, args := probeColumns+"0, false", []any(nil)
 	if withDigest {
-		query, args = p.queries.pointAndDigest, p.review.args
+		forBarrier := p.wanted.Level() > p.last.began
+		query, args = p.busyQuery, append(p.review.args, forBarrier && p.flusher.eager(), p.snapshot)
 	}
 	err := p.control.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, query, args...).Scan(&r.snapshot, &r.written, &r.flushed, &r.standbys, &r.readOnly, &r.digest)
+		return conn.QueryRow(ctx, query, args...).Scan(&r.snapshot, &r.written, &r.flushed, &r.standbys, &r.readOnly, &r.digest, &r.wrote)
 	})
 	if err != nil {
 		return err
+	}
+	if r.wrote {
+		p.flusher.wrote(wal.LSN(r.written))
 	}
 	// A role may be read-only from the start.
 	if p.readOnly != nil && !*p.readOnly && r.readOnly {
@@ -208,18 +211,4 @@ func (p *prober) read(ctx context.Context, r *reading, withDigest bool) error {
 	}
 	p.readOnly = new(r.readOnly)
 	return server.CheckStandbyNames(r.standbys)
-}
-
-// flushLog has the log flushed up to the last mark, since only flushed log is
-// streamed. After an asynchronous commit that can otherwise take 600 ms, and
-// within an open transaction many seconds.
-func (p *prober) flushLog(ctx context.Context) error {
-	if p.last.LSN <= max(p.flushedTo, p.control.stream.Received.Level()) {
-		return nil
-	}
-	p.flushedTo = p.last.LSN
-	return p.control.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, p.queries.flush, int64(p.last.LSN))
-		return err
-	})
 }

@@ -42,6 +42,7 @@ type session struct {
 
 	server  *server.Server
 	reader  catalog.Reader
+	began   time.Time
 	waiting atomic.Pointer[string] // what holds up the slot
 
 	stream     *wal.Stream
@@ -50,7 +51,7 @@ type session struct {
 }
 
 func startSession(ctx context.Context, srv *server.Server, reader catalog.Reader) *session {
-	s := &session{server: srv, reader: reader, ready: make(chan struct{}), done: make(chan struct{})}
+	s := &session{server: srv, reader: reader, began: time.Now(), ready: make(chan struct{}), done: make(chan struct{})}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	s.report("")
 	go func() {
@@ -80,7 +81,7 @@ func (s *session) run() error {
 	if pool := s.server.WatchPool(); pool != nil {
 		wg.Go(func() { s.fail(s.watchPool(pool)) })
 	}
-	err = waitUntilVisible(s.ctx, conn, s.report, func(now wal.Point) bool { return now.Snapshot.Includes(slot.Snapshot) })
+	_, err = waitUntilVisible(s.ctx, conn, s.report, func(now wal.Point) bool { return now.Snapshot.Includes(slot.Snapshot) })
 	if err == nil {
 		close(s.ready)
 		err = s.prober.run(s.ctx)

@@ -105,7 +105,7 @@ func (t *Table) Barrier(ctx context.Context, since time.Time) error {
 
 	m := t.mark.Load()
 	if m.LSN > max(m.flushed, received.Level()) {
-		defer time.AfterFunc(flushDelay, prober.flush.raise).Stop()
+		defer time.AfterFunc(flushDelay, func() { prober.wantFlush(m.LSN) }).Stop()
 	}
 	if err := received.Wait(ctx, m.LSN); err != nil {
 		return err

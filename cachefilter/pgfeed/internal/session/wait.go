@@ -33,14 +33,14 @@ func poll(ctx context.Context, report func(string), check func(context.Context) 
 
 // waitUntilVisible waits for commits that are in the log. That takes
 // microseconds, unless one is waiting for a synchronous standby.
-func waitUntilVisible(ctx context.Context, conn *pgx.Conn, report func(string), visible func(wal.Point) bool) error {
-	return poll(ctx, report, func(ctx context.Context) (string, error) {
-		now, err := wal.CurrentPoint(ctx, conn)
-		if err != nil || visible(now) {
+func waitUntilVisible(ctx context.Context, conn *pgx.Conn, report func(string), visible func(wal.Point) bool) (now wal.Point, err error) {
+	err = poll(ctx, report, func(ctx context.Context) (_ string, err error) {
+		if now, err = wal.CurrentPoint(ctx, conn); err != nil || visible(now) {
 			return "", err
 		}
 		return "a commit that a synchronous standby has yet to confirm", nil
 	})
+	return now, err
 }
 
 // waitForWriters waits out the transactions that have written to the relations.
