@@ -18,8 +18,11 @@ const module = "github.com/cuckoocache/cuckoocache/"
 var imports = []string{
 	"context", "errors", "fmt", "io", "iter", "log/slog", "time",
 	module + "cachefilter", module + "cachefilter/guard", module + "cachefilter/pgfeed", module + "cachefilter/prom", module + "segmented",
+	"github.com/dgraph-io/ristretto/v2",
 	"github.com/jackc/pgx/v5", "github.com/jackc/pgx/v5/pgxpool", "github.com/prometheus/client_golang/prometheus",
 }
+
+var majorVersion = regexp.MustCompile(`/v\d+$`)
 
 func asFile(block string) string {
 	if strings.HasPrefix(block, "package ") {
@@ -27,7 +30,7 @@ func asFile(block string) string {
 	}
 	file := "package manual\n"
 	for _, pkg := range imports {
-		if regexp.MustCompile(`\b` + path.Base(strings.TrimSuffix(pkg, "/v5")) + `\.[A-Z]`).MatchString(block) {
+		if regexp.MustCompile(`\b` + path.Base(majorVersion.ReplaceAllString(pkg, "")) + `\.[A-Z]`).MatchString(block) {
 			file += fmt.Sprintf("import %q\n", pkg)
 		}
 	}
