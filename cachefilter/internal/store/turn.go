@@ -32,6 +32,7 @@ func (t *turn[K]) overtake(why Cause) {
 func (st *stripe[K, F]) overtake(key K, why Cause) {
 	if t := st.turnOf(key); t != nil {
 		t.overtake(why)
+		st.unclaim(key) // the Compute now counts as done, so no later caller may join an older load
 	}
 }
 
@@ -108,9 +109,6 @@ func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V])
 	case !t.overtaken:
 		s.fence(st, hash, key)
 		r = s.drop(st, hash, key, a.Cause)
-	}
-	if a.Write && t.overtaken {
-		st.unclaim(key) // it may have been overtaken by an eviction, which left an older load's claim
 	}
 	t.callers--
 	if t.callers == 0 {
