@@ -61,7 +61,7 @@ func (c *Cache[K, V]) totals() (t store.Totals) {
 // A value is readable as soon as Set returns, so reads need no Wait.
 func (c *Cache[K, V]) Wait() {
 	c.store.Expire()
-	c.maintain()
+	c.policy.Maintain()
 	c.store.AwaitExits()
 }
 
@@ -79,17 +79,11 @@ func (c *Cache[K, V]) account(hash uint64, r *store.Result[K, V]) {
 	c.maintenance.Within(maintenanceDelay)
 }
 
-func (c *Cache[K, V]) maintain() {
-	if c.policy.Maintain() {
-		c.maintenance.Within(maintenanceDelay)
-	}
-}
-
 func (c *Cache[K, V]) expire() {
 	removed, next := c.store.Expire()
 	c.expireBy(next)
 	if removed {
-		c.maintain()
+		c.policy.Maintain()
 	}
 }
 

@@ -69,7 +69,6 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	if config.Metrics {
 		c.lookups = newLookupCounters()
 	}
-	c.maintenance, c.expiry = clock.NewAlarm(&c.clock, c.maintain), clock.NewAlarm(&c.clock, c.expire)
 
 	storeConfig := store.Config[K, V]{
 		Clock:       &c.clock,
@@ -88,6 +87,8 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	c.store = store.New[K, V, load.Flight[K, V]](storeConfig)
 	c.setMaxCost(config.MaxCost)
 	c.policy = policy.New(c.store, c.budget())
+	c.maintenance = clock.NewAlarm(&c.clock, func() { c.policy.Maintain() })
+	c.expiry = clock.NewAlarm(&c.clock, c.expire)
 	c.loads = load.NewRunner(load.Config[K, V]{
 		Clock:    &c.clock,
 		Sink:     (*sink[K, V])(c),
