@@ -47,6 +47,7 @@ var sections = []struct {
 	{"guard-exact", (*suite).guardExact},
 	{"guard-scan", (*suite).guardScan},
 	{"guard-service", (*suite).guardService},
+	{"feed-bulk", (*suite).feedBulk},
 
 	{"machine", machine},
 }

@@ -16,7 +16,7 @@ const module = "github.com/cuckoocache/cuckoocache/"
 
 // imports are added to a block that uses them, unless it is a whole file.
 var imports = []string{
-	"context", "errors", "fmt", "io", "iter", "log/slog", "time",
+	"context", "errors", "fmt", "io", "iter", "log/slog", "strings", "time",
 	module + "cachefilter", module + "cachefilter/guard", module + "cachefilter/pgfeed", module + "cachefilter/prom", module + "segmented",
 	"github.com/dgraph-io/ristretto/v2",
 	"github.com/jackc/pgx/v5", "github.com/jackc/pgx/v5/pgxpool", "github.com/prometheus/client_golang/prometheus",
