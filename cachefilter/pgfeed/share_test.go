@@ -209,7 +209,8 @@ func unreadFeeds(t *testing.T, cluster *pgtest.Cluster) {
 			t.Errorf("100 rows are estimated at %d", keys)
 		}
 		if i%2 == 0 {
-			for range feed.Keys(db.ctx) {
+			for _, err := range feed.Keys(db.ctx) {
+				db.must(err)
 				break
 			}
 		}

@@ -194,7 +194,7 @@ func (p *prober) read(ctx context.Context, r *reading, withDigest bool) error {
 	query, args := probeColumns+"0, false", []any(nil)
 	if withDigest {
 		forBarrier := p.wanted.Level() > p.last.began
-		query, args = p.busyQuery, append(p.review.args, forBarrier && p.flusher.eager(), p.snapshot)
+		query, args = p.busyQuery, slices.Concat(p.review.args, []any{forBarrier && p.flusher.eager(), p.snapshot})
 	}
 	err := p.control.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, query, args...).Scan(&r.snapshot, &r.written, &r.flushed, &r.standbys, &r.readOnly, &r.digest, &r.wrote)
