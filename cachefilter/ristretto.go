@@ -24,8 +24,7 @@ type Ristretto[K ristretto.Key, V any] struct {
 	Metrics *RistrettoMetrics
 
 	cache  *ristretto.Cache[K, hashedValue[V]]
-	hasher ristrettoHasher[K]
-	filter ristrettoFilter
+	filter ristrettoFilter[K]
 }
 
 // A hashedValue carries its key's hash, since OnExit is told only the value.
@@ -55,7 +54,7 @@ func newFilteredRistretto[K ristretto.Key, V any](config *ristretto.Config[K, V]
 	if err != nil {
 		return nil, err
 	}
-	c := &Ristretto[K, V]{hasher: newRistrettoHasher(config.KeyToHash), filter: ristrettoFilter{hashes: filter}}
+	c := &Ristretto[K, V]{filter: ristrettoFilter[K]{hasher: newRistrettoHasher(config.KeyToHash), hashes: filter}}
 	if c.cache, err = ristretto.NewCache(c.wrapConfig(*config)); err != nil {
 		return nil, fmt.Errorf("cachefilter: %w", err)
 	}
@@ -72,7 +71,7 @@ func (c *Ristretto[K, V]) wrapConfig(user ristretto.Config[K, V]) *ristretto.Con
 		MaxCost:                user.MaxCost,
 		BufferItems:            user.BufferItems,
 		Metrics:                user.Metrics,
-		KeyToHash:              c.hasher.keyToHash,
+		KeyToHash:              c.filter.hasher.keyToHash,
 		IgnoreInternalCost:     user.IgnoreInternalCost,
 		TtlTickerDurationInSec: user.TtlTickerDurationInSec,
 		OnEvict:                unwrapRistrettoItems(user.OnEvict),
@@ -107,7 +106,11 @@ func unwrapRistrettoItems[V any](callback func(*ristretto.Item[V])) func(*ristre
 // MayContain reports whether key may be stored, or queued to be. A false is
 // certain. It is not counted as a use of the key, nor in Metrics.
 func (c *Ristretto[K, V]) MayContain(key K) bool {
-	return c != nil && c.filter.mayContain(c.hasher.hash(key))
+	if c == nil {
+		return false
+	}
+	_, passed := c.filter.lookUp(key)
+	return passed
 }
 
 // FilterStats describes the filter. After Wait, with no writer at work, Len is
@@ -124,7 +127,7 @@ func (c *Ristretto[K, V]) Get(key K) (value V, ok bool) {
 	if c == nil {
 		return value, false
 	}
-	if c.filter.mayContain(c.hasher.hash(key)) {
+	if _, passed := c.filter.lookUp(key); passed {
 		if v, ok := c.cache.Get(key); ok {
 			return v.value, true
 		}
@@ -151,9 +154,9 @@ func (c *Ristretto[K, V]) SetWithTTL(key K, value V, cost int64, ttl time.Durati
 	if c == nil || ttl < 0 {
 		return false
 	}
-	hash := c.hasher.hash(key)
+	hash, passed := c.filter.lookUp(key)
 	switch {
-	case !c.filter.mayContain(hash):
+	case !passed:
 		// Ristretto admits a key by how often Get asked for it, and the miss
 		// that usually comes before a Set was kept from it.
 		_, hit := c.cache.Get(key)
@@ -230,7 +233,8 @@ func (c *Ristretto[K, V]) Close() {
 // So a Set of a key that seems to be stored only promises its copy. Until the Set
 // ends, the promise stands for the copy, and the first delete of that hash cancels
 // it and leaves the filter alone: the new value inherits the old one's copy.
-type ristrettoFilter struct {
+type ristrettoFilter[K ristretto.Key] struct {
+	hasher ristrettoHasher[K]
 	hashes *segmented.Filter
 	full   atomic.Bool // hashes refused a key, and is out of use for good
 
@@ -243,22 +247,35 @@ const (
 	cancelledPromise
 )
 
-func (f *ristrettoFilter) promiseOf(hash uint64) *atomic.Uint64 {
+func (f *ristrettoFilter[K]) promiseOf(hash uint64) *atomic.Uint64 {
 	return &f.promises[hash*0x9e3779b97f4a7c15>>56] // integer keys come unmixed
 }
 
-// mayContain reads the promise first, since keepPromise adds before it withdraws.
-func (f *ristrettoFilter) mayContain(hash uint64) bool {
-	return f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load()
+// lookUp returns what the filter holds for key, and whether it may be there. That
+// follows the first hash alone, since in ristretto a second hash of 0 matches any.
+func (f *ristrettoFilter[K]) lookUp(key K) (hash uint64, passed bool) {
+	switch {
+	case f.hasher.isWord:
+		hash = ristrettoKeyWord(key)
+	case f.hasher.isText:
+		hash = z.MemHashString(ristrettoKeyText(key))
+	default:
+		hash, _ = f.hasher.keyToHash(key)
+	}
+	if hash <= cancelledPromise {
+		hash += 0x94d049bb133111eb // far from the keys that programs use
+	}
+	// The promise comes first, since keepPromise adds before it withdraws.
+	return hash, f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load()
 }
 
-func (f *ristrettoFilter) add(hash uint64) {
+func (f *ristrettoFilter[K]) add(hash uint64) {
 	if !f.full.Load() && f.hashes.AddHash(hash) != nil {
 		f.full.Store(true)
 	}
 }
 
-func (f *ristrettoFilter) delete(hash uint64) {
+func (f *ristrettoFilter[K]) delete(hash uint64) {
 	if hash == noHash || f.full.Load() {
 		return
 	}
@@ -268,11 +285,11 @@ func (f *ristrettoFilter) delete(hash uint64) {
 }
 
 // promise reports false if another Set is using the place.
-func (f *ristrettoFilter) promise(hash uint64) bool {
+func (f *ristrettoFilter[K]) promise(hash uint64) bool {
 	return f.promiseOf(hash).CompareAndSwap(noHash, hash)
 }
 
-func (f *ristrettoFilter) keepPromise(hash uint64) {
+func (f *ristrettoFilter[K]) keepPromise(hash uint64) {
 	promise := f.promiseOf(hash)
 	if promise.Load() == cancelledPromise {
 		promise.Store(noHash)
@@ -309,21 +326,4 @@ func newRistrettoHasher[K ristretto.Key](keyToHash func(K) (uint64, uint64)) ris
 		return ristrettoHasher[K]{isWord: true, keyToHash: func(key K) (uint64, uint64) { return ristrettoKeyWord(key), 0 }}
 	}
 	return ristrettoHasher[K]{keyToHash: z.KeyToHash[K]}
-}
-
-// hash is what the filter holds for a key. It follows the first hash alone, since
-// in ristretto a second hash of 0 matches any other.
-func (h *ristrettoHasher[K]) hash(key K) (hash uint64) {
-	switch {
-	case h.isWord:
-		hash = ristrettoKeyWord(key)
-	case h.isText:
-		hash = z.MemHashString(ristrettoKeyText(key))
-	default:
-		hash, _ = h.keyToHash(key)
-	}
-	if hash <= cancelledPromise {
-		hash += 0x94d049bb133111eb // far from the keys that programs use
-	}
-	return hash
 }

@@ -36,11 +36,11 @@ func TestRistrettoWithAFullFilterLosesNoKey(t *testing.T) {
 func TestRistrettoPromiseStandsForACopyUntilItIsKept(t *testing.T) {
 	const hash = 42
 	hashes, _ := segmented.New(segmented.Config{Capacity: 100})
-	f := ristrettoFilter{hashes: hashes}
+	f := ristrettoFilter[uint64]{hasher: newRistrettoHasher[uint64](nil), hashes: hashes}
 	want := func(when string, found bool, copies int) {
 		t.Helper()
-		if f.mayContain(hash) != found || hashes.Len() != copies {
-			t.Fatalf("%s: found is %v, with %d copies", when, f.mayContain(hash), hashes.Len())
+		if _, passed := f.lookUp(hash); passed != found || hashes.Len() != copies {
+			t.Fatalf("%s: found is %v, with %d copies", when, passed, hashes.Len())
 		}
 	}
 	if !f.promise(hash) || f.promise(hash) {
