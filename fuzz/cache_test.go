@@ -125,7 +125,9 @@ func (m *cacheModel) compute(s *script, key any) {
 			want = v
 		}
 		if overtaken {
-			m.cache.Del(key)
+			var other sync.WaitGroup
+			other.Go(func() { m.cache.Del(key) })
+			other.Wait()
 		}
 		return v, op
 	})

@@ -2,176 +2,157 @@ package stress
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/cuckoocache/cuckoocache/cachefilter"
+	"github.com/cuckoocache/cuckoocache/internal/probe"
 )
 
-// An item is a value that records its own life.
-type item struct {
-	key     int
-	cost    int64
-	expired time.Time // by then, if it has a TTL
-	stored  bool
-	exits   atomic.Int32
+// ristrettoEntries is a size at which a full cache asks ristretto for victims.
+const ristrettoEntries = 2000
+
+// tide fills the cache with keys of its own, and then drops them all, so that
+// its tables and filters grow and shrink.
+func tide(c *tenancy, height int) step {
+	const first = 1 << 24
+	level := 0
+	return func(*rand.Rand) error {
+		for range 16 {
+			c.Set(first+level, &item{key: first + level, cost: 1}, 1)
+			level++
+		}
+		if level >= height {
+			c.DeleteFunc(func(key int) bool { return key >= first })
+			level = 0
+		}
+		return nil
+	}
 }
 
-type itemCache = cachefilter.Cache[int, *item]
-
-const (
-	cacheWriters = 6
-	keysEach     = 100
-	maxItemCost  = 4
-)
-
-// A tenant is the only writer of its keys, so it knows the one value that each
-// may have.
-type tenant struct {
-	cache   *itemCache
-	first   int
-	current [keysEach]*item
-	all     []*item // those not yet seen to leave
-	exact   bool    // nothing is evicted, expired or cleared
-}
-
-func (w *tenant) step(rng *rand.Rand) error {
-	i := rng.IntN(keysEach)
-	key := w.first + i
-	switch rng.IntN(6) {
-	case 0, 1:
-		it, ttl := &item{key: key, cost: 1 + rng.Int64N(maxItemCost)}, time.Duration(0)
-		if !w.exact && rng.IntN(3) == 0 {
-			ttl = time.Duration(1 + rng.IntN(int(time.Millisecond)))
-		}
-		it.stored = w.cache.SetWithTTL(key, it, it.cost, ttl)
-		if ttl > 0 {
-			it.expired = time.Now().Add(ttl)
-		}
-		w.current[i], w.all = it, append(w.all, it)
-	case 2:
-		w.cache.Del(key)
-		w.current[i] = nil
-	}
-
-	want, before := w.current[i], time.Now()
-	got, ok := w.cache.Get(key)
-	switch {
-	case ok && (got != want || !got.stored):
-		return fmt.Errorf("key %d has an old, deleted, refused or foreign value, of key %d", key, got.key)
-	case ok && !got.expired.IsZero() && before.After(got.expired):
-		return fmt.Errorf("key %d has an expired value", key)
-	case w.exact && want != nil && (!ok || !w.cache.MayContain(key)):
-		return fmt.Errorf("key %d is lost", key)
-	}
-	for len(w.all) > 0 && w.all[0].exits.Load() == 1 {
-		w.all = w.all[1:]
-	}
-	return nil
-}
-
-// tenants returns a cache, the steps of its writers, and a check that each
-// stored value has left exactly once.
-func tenants(t *testing.T, maxCost int64, exact bool) (c *itemCache, steps []step, wantAllGone func()) {
-	c = newCache(t, cachefilter.Config[int, *item]{MaxCost: maxCost, OnEvict: func(key int, it *item, why cachefilter.Cause) {
-		if it.exits.Add(1) > 1 || key != it.key {
-			t.Errorf("key %d: a value of key %d left as %v, for time %d", key, it.key, why, it.exits.Load())
-		}
-		c.RemainingCost() // takes the cache's lock
-	}})
-	var all []*tenant
-	steps = times(cacheWriters, func(id int) step {
-		all = append(all, &tenant{cache: c, first: id * keysEach, exact: exact})
-		return all[id].step
-	})
-	return c, steps, func() {
-		for _, w := range all {
-			for _, it := range w.all {
-				if left := it.exits.Load() == 1; left != it.stored {
-					t.Fatalf("key %d: stored is %v, and OnEvict ran %d times", it.key, it.stored, it.exits.Load())
-				}
+// walker goes through the entries while they change.
+func walker(entries iter.Seq2[int, *item]) step {
+	return paced(func(rng *rand.Rand) error {
+		for key, it := range entries {
+			if it.key != key {
+				return fmt.Errorf("key %d came with a value of key %d", key, it.key)
+			}
+			if rng.IntN(1000) == 0 {
+				break
 			}
 		}
-	}
-}
-
-func wantAtRest(t *testing.T, c *itemCache) {
-	t.Helper()
-	time.Sleep(2 * time.Millisecond) // the longest TTL
-	c.Wait()
-	n, cost := 0, int64(0)
-	for key, it := range c.All() {
-		if n, cost = n+1, cost+it.cost; !c.MayContain(key) || it.exits.Load() != 0 {
-			t.Errorf("key %d is cached, but the filter denies it or OnEvict had it", key)
-		}
-	}
-	if s := c.Stats(); s.Entries != n || s.Filter.Len != n || s.Cost != cost || cost > s.MaxCost {
-		t.Errorf("%d entries of cost %d: %+v", n, cost, s)
-	}
-}
-
-func TestCacheWithRoomLosesNothing(t *testing.T) {
-	atEachProcs(t, func(t *testing.T) {
-		// Just enough, so that entries pass through ristretto.
-		c, steps, wantAllGone := tenants(t, cacheWriters*keysEach*maxItemCost, true)
-		hammer(t, append(steps, paced(func(*rand.Rand) error { c.Wait(); return nil }))...)
-		wantAtRest(t, c)
-		c.Close()
-		wantAllGone()
+		return nil
 	})
 }
 
-func TestCacheUnderEvictionExpiryClearAndResizing(t *testing.T) {
+func TestCacheWithRoomLosesNothingWhileItGrowsAndShrinks(t *testing.T) {
+	const keysEach, height = 100, 20_000
+	atEachProcs(t, func(t *testing.T) {
+		c := newTenancy(t, cacheWriters*keysEach*maxItemCost+height, keysEach, true)
+		hammerUntil(t, goals{}.withRebuild(), c.steps(tide(c, height), paced(func(*rand.Rand) error { c.Wait(); return nil }))...)
+		c.wantAtRest()
+		c.wantAllGone()
+	})
+}
+
+// costWatcher checks the overshoot that is allowed before Wait.
+func costWatcher(c *tenancy, most int64) step {
+	return paced(func(*rand.Rand) error {
+		if cost := c.Stats().Cost; cost > most+most/32+cacheWriters*maxItemCost {
+			return fmt.Errorf("the cost is %d, and MaxCost at most %d", cost, most)
+		}
+		return nil
+	})
+}
+
+func exitGoals(c *tenancy) goals {
+	return goals{
+		"an eviction": func() bool { return c.Stats().Evictions > 0 },
+		"an expiry":   func() bool { return c.Stats().Expirations > 0 },
+		"a Clear":     func() bool { return c.Stats().Clearances > 0 },
+	}
+}
+
+func TestSmallCacheUnderEvictionExpiryClearAndResizing(t *testing.T) {
 	const most = 320
 	atEachProcs(t, func(t *testing.T) {
-		c, steps, wantAllGone := tenants(t, most, false)
-		hammer(t, append(steps,
+		c := newTenancy(t, most, 100, false)
+		hammerUntil(t, exitGoals(c), c.steps(costWatcher(c, most), walker(c.Hottest()),
 			paced(func(rng *rand.Rand) error { c.UpdateMaxCost(1 + rng.Int64N(most)); return nil }),
 			paced(func(rng *rand.Rand) error {
 				if c.Wait(); rng.IntN(8) == 0 {
 					c.Clear()
 				}
 				return nil
-			}),
-			paced(func(*rand.Rand) error {
-				if cost := c.Stats().Cost; cost > most+most/32+cacheWriters*maxItemCost {
-					return fmt.Errorf("the cost is %d", cost)
-				}
-				return nil
 			}))...)
-		wantAtRest(t, c)
-		c.Close()
-		wantAllGone()
+		c.wantAtRest()
+		c.wantAllGone()
 	})
 }
 
+func TestLargeCacheEvictsThroughRistrettoBesideClearAndResizing(t *testing.T) {
+	const most = ristrettoEntries * maxItemCost
+	atEachProcs(t, func(t *testing.T) {
+		c := newTenancy(t, most, 2*ristrettoEntries, false)
+		clearIsDue := rises(&probe.RistrettoVictims, 300)
+		hammerUntil(t, exitGoals(c).withRistretto().withRebuild(), c.steps(costWatcher(c, most), walker(c.Hottest()), walker(c.All()),
+			paced(func(rng *rand.Rand) error { c.UpdateMaxCost(most - rng.Int64N(most/4)); return nil }),
+			paced(func(rng *rand.Rand) error {
+				if rng.IntN(4) == 0 {
+					c.Wait()
+				}
+				if clearIsDue() {
+					c.Clear()
+					clearIsDue = rises(&probe.RistrettoVictims, 3000)
+				}
+				return nil
+			}))...)
+		c.wantAtRest()
+		c.wantAllGone()
+	})
+}
+
+// Small caches are closed after a few steps, and every eighth is a large one
+// that is closed while ristretto is at work.
 func TestCloseInTheMiddleOfEverything(t *testing.T) {
 	atEachProcs(t, func(t *testing.T) {
-		round := 0
-		for end := scenarioEnd(); round == 0 || time.Now().Before(end); round++ {
-			c, steps, wantAllGone := tenants(t, 50, false)
-			var wg sync.WaitGroup
-			for id, do := range steps {
-				wg.Go(func() {
-					for rng, n := newRand(round*cacheWriters+id), 0; n < 300; n++ {
-						if n == 100 {
-							[...]func(){c.Close, c.Wait, c.Clear}[id%3]()
-						}
-						if err := do(rng); err != nil {
-							t.Error(err)
-						}
-					}
-				})
+		g, round := goals{}.withRistretto(), 0
+		for end := scenarioEnd(); round < 8 || !g.over(t, end); round++ {
+			maxCost, keysEach, steps := int64(50), 100, 100
+			if round%8 == 0 {
+				maxCost, keysEach, steps = ristrettoEntries*maxItemCost, 2*ristrettoEntries, 2*ristrettoEntries
 			}
-			wg.Wait()
-			wantAllGone()
-			if c.Set(0, new(item), 1) || c.Len() != 0 {
-				t.Fatal("a closed cache took a value")
-			}
+			closeMidway(t, newTenancy(t, maxCost, keysEach, false), round, steps)
 		}
 		t.Logf("-seed %d: %d caches closed", *seed, round)
 	})
+}
+
+func closeMidway(t *testing.T, c *tenancy, round, stepsBefore int) {
+	var filling, running sync.WaitGroup
+	filling.Add(cacheWriters)
+	for id, do := range c.steps() {
+		running.Go(func() {
+			for rng, n := newRand(round*cacheWriters+id), -stepsBefore; n < 200; n++ {
+				switch {
+				case n < 0 && n%500 == 0:
+					c.Wait() // gives ristretto its rounds, even on one thread
+				case n == -50:
+					filling.Done()
+					filling.Wait()
+				case n == 0:
+					[...]func(){c.Close, c.Wait, c.Clear}[id%3]()
+				}
+				if err := do(rng); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	running.Wait()
+	c.wantAllGone()
+	if c.Set(0, new(item), 1) || c.Len() != 0 {
+		t.Fatal("a closed cache took a value")
+	}
 }

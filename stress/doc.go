@@ -6,6 +6,10 @@
 //	go test ./stress -duration 1m -timeout 0 # for each scenario
 //	go test ./stress -run Soak -soak 100000000 -v
 //
+// A scenario of the cache runs past its time until it has reached the events that
+// it is about, such as evictions by ristretto. Package internal/probe counts those
+// that cannot be seen from outside.
+//
 // Each test prints its seed and, with -v, how many operations it checked.
 // -seed changes the operations; the scheduler changes their interleaving.
 package stress

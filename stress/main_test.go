@@ -38,6 +38,12 @@ type step func(rng *rand.Rand) error
 // hammer repeats each step on its own goroutine, until the time is up or one fails.
 func hammer(t *testing.T, steps ...step) {
 	t.Helper()
+	hammerUntil(t, nil, steps...)
+}
+
+// hammerUntil is hammer, but goes on until the goals are reached.
+func hammerUntil(t *testing.T, g goals, steps ...step) {
+	t.Helper()
 	var stop atomic.Bool
 	var ops atomic.Int64
 	var wg sync.WaitGroup
@@ -57,7 +63,9 @@ func hammer(t *testing.T, steps ...step) {
 			ops.Add(n)
 		})
 	}
-	time.Sleep(time.Until(end))
+	for !g.over(t, end) {
+		time.Sleep(5 * time.Millisecond)
+	}
 	stop.Store(true)
 	wg.Wait()
 	t.Logf("-seed %d: %d operations", *seed, ops.Load())
