@@ -43,7 +43,9 @@ func TestMemoryIsGivenBackAfterAMassDelete(t *testing.T) {
 	}
 	for key := range 2 * n {
 		if s.delete(key); key == n {
-			s.set(-1, 1) // leaves a sweep under way
+			for range n / chunkSlots / 2 { // leaves a sweep under way
+				s.policy.Pause(func() { s.policy.takeDepartures(); s.policy.sweep() })
+			}
 		}
 	}
 	s.checkAccounts(t)

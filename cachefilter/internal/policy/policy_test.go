@@ -100,13 +100,11 @@ func TestNoAdmitLooksAtTheWholeCache(t *testing.T) {
 			for key := -2 * n; key < -2*n+n/5; key++ {
 				s.delete(key)
 			}
-			s.fill(-n/5, 0, 10)
 		},
 		"a long run in the main space was deleted": func(s *mapStore) {
 			for key := 10; key < n/5; key++ {
 				s.delete(key)
 			}
-			s.fill(-n/5+10, 0, 10)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
