@@ -87,7 +87,7 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	c.store = store.New[K, V, load.Flight[K, V]](storeConfig)
 	c.setMaxCost(config.MaxCost)
 	c.policy = policy.New(c.store, c.budget())
-	c.maintenance = clock.NewAlarm(&c.clock, func() { c.policy.Maintain() })
+	c.maintenance = clock.NewAlarm(&c.clock, c.policy.Maintain)
 	c.expiry = clock.NewAlarm(&c.clock, c.expire)
 	c.loads = load.NewRunner(load.Config[K, V]{
 		Clock:    &c.clock,

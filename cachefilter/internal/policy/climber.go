@@ -14,6 +14,8 @@ const (
 	driftStep  = 0.05
 	maxStep    = 0.02 // of the budget
 
+	// The main space is idle below this yield. In a loop its yield is the part of
+	// the keys that fit, and ghosts remember no loop long enough to be taken for that.
 	idleYield = 0.12
 )
 

@@ -5,7 +5,7 @@ import "github.com/cuckoocache/cuckoocache/internal/probe"
 const (
 	// A victim is the coldest of this many unread entries of the main space.
 	sampleSize = 4
-	// After this many entries in a row that were read, those count too.
+	// The hand passes over this many that were read, and then those count too.
 	maxSecondChances = 8
 
 	// unknownUses is the claim of a key with no history. It

@@ -4,6 +4,7 @@ const (
 	ghostsPerEntry = 2.5
 	bucketGhosts   = 4
 	pageBuckets    = 4096
+	cachedPages    = 4 // this many stay in the processor's cache
 )
 
 // ghosts remembers the scores of keys that were evicted lately, in buckets that
@@ -40,9 +41,9 @@ func (g *ghosts) bucket(hash uint64) *bucket {
 	return &(*page)[i%pageBuckets]
 }
 
-// prefetch overlaps the cache misses of a table of several pages.
+// prefetch overlaps the cache misses of a large table.
 func (g *ghosts) prefetch(ids []ID) {
-	if len(g.pages) > 1 {
+	if len(g.pages) > cachedPages {
 		var marks uint16
 		for _, id := range ids {
 			marks |= g.bucket(uint64(id))[0].mark

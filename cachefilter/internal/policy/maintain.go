@@ -13,15 +13,14 @@ const (
 
 // Maintain takes all arrivals, evicts to within the budget, gives back the memory
 // of entries that have left, and runs a round of ristretto if one is due.
-// Nothing is left over for a later call, so more is false.
-func (p *Policy) Maintain() (more bool) {
-	if p.tidy() {
+func (p *Policy) Maintain() {
+	if p.upkeep() {
 		p.runRound()
 	}
-	return false
 }
 
-func (p *Policy) tidy() (roundDue bool) {
+// upkeep is the part of Maintain that needs the lock.
+func (p *Policy) upkeep() (roundDue bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.settle()
