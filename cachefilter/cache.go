@@ -53,6 +53,11 @@ type Cache[K comparable, V any] struct {
 	closeOnce    sync.Once
 }
 
+// A Cache is compiled in the user's package, which can inline a function of an
+// internal package only if this package has inlined it too. This instance sees
+// to that. Without it, each small helper on the path of a Get is a call.
+var _ *Cache[string, struct{}]
+
 // New returns an empty cache, or an error that names the field at fault.
 func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	if err := config.validate(); err != nil {

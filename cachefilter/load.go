@@ -23,9 +23,10 @@ var (
 // it. If the loader panics, the call that started it panics too, the others get
 // an error, and the panic is logged.
 func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K) (value V, err error) {
-	hash, by := c.store.Hash(key), caller[V]{ctx: ctx}
-	if e := c.read(hash, key, &by); e != nil {
-		return e.Value, nil
+	by := caller[V]{ctx: ctx}
+	value, ok, hash := c.read(key, &by)
+	if ok {
+		return value, nil
 	}
 	if !c.config.hasLoader() {
 		return value, errNoLoader
@@ -41,9 +42,10 @@ func (c *Cache[K, V]) GetOrLoadFunc(ctx context.Context, key K, load func(contex
 	if load == nil {
 		return value, errNilLoad
 	}
-	hash, by := c.store.Hash(key), caller[V]{ctx, load}
-	if e := c.read(hash, key, &by); e != nil {
-		return e.Value, nil
+	by := caller[V]{ctx, load}
+	value, ok, hash := c.read(key, &by)
+	if ok {
+		return value, nil
 	}
 	return c.loadOne(hash, key, &by)
 }
@@ -77,9 +79,8 @@ func (c *Cache[K, V]) GetOrLoadMany(ctx context.Context, keys []K) (values map[K
 	by := caller[V]{ctx: ctx}
 	var wants []want[K, V]
 	for i, key := range keys {
-		hash := c.store.Hash(key)
-		if e := c.read(hash, key, &by); e != nil {
-			found(key, e.Value)
+		if value, ok, hash := c.read(key, &by); ok {
+			found(key, value)
 		} else if w := (want[K, V]{hash: hash, key: key}); !c.screen(&w) {
 			if wants == nil {
 				wants = make([]want[K, V], 0, len(keys)-i)

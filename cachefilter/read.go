@@ -10,12 +10,9 @@ import (
 
 // Get returns the value for key, if it is cached. It takes no lock and does not
 // allocate, unless it starts a refresh.
-func (c *Cache[K, V]) Get(key K) (V, bool) {
-	if e := c.read(c.store.Hash(key), key, nil); e != nil {
-		return e.Value, true
-	}
-	var zero V
-	return zero, false
+func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
+	value, ok, _ = c.read(key, nil)
+	return
 }
 
 // A caller is what a read brings for a load or refresh that it may start.
@@ -24,33 +21,32 @@ type caller[V any] struct {
 	load func(context.Context) (V, error) // nil for the configured loaders
 }
 
-// read returns the entry to serve, or nil, and counts the lookup.
-func (c *Cache[K, V]) read(hash uint64, key K, by *caller[V]) *store.Entry[K, V] {
-	if !c.store.MayContain(hash) {
-		c.lookups.count(shortcut)
-		return nil
+// read is the body of every lookup that counts. Get inlines into its caller.
+func (c *Cache[K, V]) read(key K, by *caller[V]) (value V, ok bool, hash uint64) {
+	asOf := clock.Never
+	if c.fed {
+		asOf = c.currentAsOf()
 	}
-	asOf := c.currentAsOf()
-	e := c.store.Lookup(hash, key)
-	if e == nil {
-		c.lookups.count(falsePositive)
-		return nil
+	e, hash, passedFilter := c.store.Get(key)
+	outcome := shortcut
+	switch {
+	case !passedFilter:
+	case e == nil:
+		outcome = falsePositive
+	case c.timers && !c.useTimed(e, asOf, by), !c.timers && e.Expires != clock.Never && c.clock.Now() >= e.Expires:
+		outcome = outdated
+	default:
+		e.Touch()
+		value, ok, outcome = e.Value, true, hit
 	}
-	if c.timers || e.Expires != clock.Never {
-		now := c.clock.Now()
-		if now >= e.Expires || c.timers && !c.useTimed(e, now, asOf, by) {
-			c.lookups.count(outdated)
-			return nil
-		}
-	}
-	e.Touch()
-	c.lookups.count(hit)
-	return e
+	c.lookups.count(outcome)
+	return value, ok, hash
 }
 
 // useTimed reports whether an entry with Timers may be served, and if so
 // records the use.
-func (c *Cache[K, V]) useTimed(e *store.Entry[K, V], now, asOf clock.Instant, by *caller[V]) bool {
+func (c *Cache[K, V]) useTimed(e *store.Entry[K, V], asOf clock.Instant, by *caller[V]) bool {
+	now := c.clock.Now()
 	if now >= c.endOf(e, asOf) {
 		return false
 	}

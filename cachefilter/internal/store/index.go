@@ -67,5 +67,5 @@ func newTable[K comparable, V any](buckets int) *table[K, V] {
 	if err != nil {
 		panic(fmt.Sprintf("cachefilter: too many entries in one stripe: %v", err))
 	}
-	return &table[K, V]{filter: filter, buckets: make([]bucket[K, V], buckets)}
+	return &table[K, V]{filter: *filter, buckets: make([]bucket[K, V], buckets)}
 }

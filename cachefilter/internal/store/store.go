@@ -98,6 +98,17 @@ func (s *Store[K, V, F]) MayContain(hash uint64) bool {
 	return t != nil && t.filter.Contains(hash)
 }
 
+// Get is Hash, MayContain and Lookup in one call, which is all that a miss costs.
+func (s *Store[K, V, F]) Get(key K) (e *Entry[K, V], hash uint64, passedFilter bool) {
+	hash = maphash.Comparable(s.seed, key) & policy.HashMask
+	t := s.values(hash).Load()
+	if t == nil || !t.filter.Contains(hash) {
+		return nil, hash, false
+	}
+	e, _ = t.find(hash, key)
+	return e, hash, true
+}
+
 // Lookup returns key's entry, expired or not, or nil. It takes no lock.
 func (s *Store[K, V, F]) Lookup(hash uint64, key K) *Entry[K, V] {
 	e, _ := s.values(hash).Load().find(hash, key)

@@ -10,7 +10,7 @@ const cacheLine = 64
 // A table holds entries, for any number of lock-free readers and one writer at
 // a time. Its size is fixed. A nil table is empty.
 type table[K comparable, V any] struct {
-	filter    *concurrent.Table // one copy of each entry's hash
+	filter    concurrent.Table // one copy of each entry's hash
 	buckets   []bucket[K, V]
 	deadlines deadlines
 	_         [cacheLine]byte // keeps the writer's count away from what readers load
