@@ -30,6 +30,7 @@ func (s *suite) feedBulk() (string, error) {
 			go func() {
 				var seconds float64
 				for ; inserting.Err() == nil; time.Sleep(50 * time.Millisecond) {
+					db.exec("UPDATE t0 SET updated = 1 WHERE id = 2")
 					seconds = max(seconds, sync())
 				}
 				longest <- seconds
