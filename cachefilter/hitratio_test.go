@@ -36,15 +36,17 @@ func wantHitRatio(t *testing.T, requests []int32, maxCost int64, cost func(key i
 
 func unitCost(int32) int64 { return 1 }
 
-func generate(requests int, key func(i int) int) (keys []int32) {
-	for i := range requests {
+const syntheticRequests = 60_000
+
+func generate(key func(i int) int) (keys []int32) {
+	for i := range syntheticRequests {
 		keys = append(keys, int32(key(i)))
 	}
 	return keys
 }
 
 func TestHitRatioOnSyntheticTraces(t *testing.T) {
-	const entries, n = 1000, 60_000
+	const entries, n = 1000, syntheticRequests
 	rng := testseed.Rand(t)
 	zipf := trace.Zipf(rng, n, 50_000, 0.9).Requests
 	for _, tc := range []struct {
@@ -57,9 +59,9 @@ func TestHitRatioOnSyntheticTraces(t *testing.T) {
 		{"loop of 1.25 times the size", trace.Loop(n, entries*5/4).Requests, 74},
 		{"loop of twice the size", trace.Loop(n, 2*entries).Requests, 46},
 		{"loop of 3 times the size", trace.Loop(n, 3*entries).Requests, 30},
-		{"keys replaced wholesale", generate(n, func(i int) int { return i/(n/4)*entries + rng.IntN(entries) }), 86},
-		{"scan beside hot keys", generate(n, func(i int) int { return [2]int{entries + i, rng.IntN(entries * 4 / 5)}[i%2] }), 46},
-		{"each key comes back once", generate(n, func(i int) int { return i/2 - i%2*entries/3 }), 42},
+		{"keys replaced wholesale", generate(func(i int) int { return i/(n/4)*entries + rng.IntN(entries) }), 86},
+		{"scan beside hot keys", generate(func(i int) int { return [2]int{entries + i, rng.IntN(entries * 4 / 5)}[i%2] }), 46},
+		{"each key comes back once", generate(func(i int) int { return i/2 - i%2*entries/3 }), 42},
 	} {
 		t.Run(tc.name, func(t *testing.T) { wantHitRatio(t, tc.requests, entries, unitCost, tc.percent) })
 	}
@@ -68,7 +70,7 @@ func TestHitRatioOnSyntheticTraces(t *testing.T) {
 	})
 	t.Run("small values are preferred", func(t *testing.T) {
 		// A policy that is blind to cost would hit a fifth of the time.
-		requests := generate(n, func(int) int { return rng.IntN(2 * entries) })
+		requests := generate(func(int) int { return rng.IntN(2 * entries) })
 		wantHitRatio(t, requests, 2*entries, func(key int32) int64 { return 1 + int64(key%2)*8 }, 50)
 	})
 }

@@ -171,6 +171,6 @@ func (p *Policy) settle() {
 // yield lets others have the lock for a moment. Anything may change, and the policy be closed.
 func (p *Policy) yield() {
 	p.mu.Unlock()
-	p.mu.Lock() //nolint:staticcheck // the gap is the purpose
+	p.mu.Lock()
 	p.takeDepartures()
 }
