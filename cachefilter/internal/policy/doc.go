@@ -23,7 +23,7 @@
 //     (probation.go, judge.go). When ristretto is behind or the cache is small,
 //     they skip it.
 //   - victim: the entry of the main space that goes next, unless it is read first.
-//   - ghost: the score of a key that was evicted lately (ghosts.go).
+//   - ghost: the score of a key that has left lately (ghosts.go).
 //   - dead ID: one whose entry has left by another way. It stays in its queue until
 //     the front or a sweep reaches it (queue.go, maintain.go).
 //

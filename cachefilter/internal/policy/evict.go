@@ -91,9 +91,11 @@ func (p *Policy) leaveWindow() (freed int64, named bool) {
 	// each key would beat the one that is needed next.
 	claim, challengers := float32(hits)*use, 0
 	ghosts := p.ghosts.bucket(hash)
-	if s, found := ghosts.take(hash); found {
-		past := p.clock.score(s)
-		p.climber.returned(past < 1.5*use)
+	if g, found := ghosts.take(hash); found {
+		past := p.clock.score(g.stamp)
+		if g.evicted() {
+			p.climber.returned(past < 1.5*use)
+		}
 		claim, challengers = claim+past, 1
 	}
 	if claim > 0 {
@@ -104,13 +106,14 @@ func (p *Policy) leaveWindow() (freed int64, named bool) {
 	// There is no contest while the main space is short of its share.
 	if p.window.cost-p.windowTarget() < float64(p.cost-p.budget) {
 		if !p.beatsVictim(max(claim, unknownUses*use), challengers) {
-			ghosts.put(hash, s)
+			ghosts.put(hash, s, true)
 			p.climber.refused.put(hash)
 			return p.remove(n.ID), false
 		}
 		freed, named = p.evictVictim()
 	}
 	n.takeHits()
+	p.saveScore(hash, s)
 	p.main.push(n.ID, s, cost)
 	return freed, named
 }
@@ -178,7 +181,18 @@ func (p *Policy) collect(n *Node, s stamp) stamp {
 	}
 	p.climber.mainHit()
 	p.probation.report(n.ID.Hash(), hits)
-	return p.clock.stamp(p.clock.score(s) + float32(hits)*useScore*p.smallness(n.Cost()))
+	s = p.clock.stamp(p.clock.score(s) + float32(hits)*useScore*p.smallness(n.Cost()))
+	p.saveScore(n.ID.Hash(), s)
+	return s
+}
+
+// saveScore copies a cached key's score to the ghosts, so that it outlasts a
+// delete or an expiry. That crowds them, so it is done only while entries depart.
+func (p *Policy) saveScore(hash uint64, s stamp) {
+	if p.saves > 0 {
+		p.saves--
+		p.ghosts.bucket(hash).replace(hash, s, false)
+	}
 }
 
 func (p *Policy) pop(q *queue) (*Node, stamp) {
@@ -192,7 +206,7 @@ func (p *Policy) pop(q *queue) (*Node, stamp) {
 func (p *Policy) evictVictim() (freed int64, named bool) {
 	v, hash := p.victim, p.victim.id.Hash()
 	p.victim = victim{}
-	p.ghosts.bucket(hash).put(hash, v.stamp)
+	p.ghosts.bucket(hash).replace(hash, v.stamp, true)
 	p.climber.ousted.put(hash)
 	freed = p.remove(v.id)
 	return freed, v.named && freed > 0

@@ -7,7 +7,7 @@ const (
 	cachedPages    = 4 // this many stay in the processor's cache
 )
 
-// ghosts remembers the scores of keys that were evicted lately, in buckets that
+// ghosts remembers the scores of keys that have left lately, in buckets that
 // each forget their oldest. Pages are made on first use, so that no one call
 // pays for a large table.
 type ghosts struct {
@@ -19,12 +19,16 @@ type ghosts struct {
 type bucket [bucketGhosts]ghost // newest first
 
 type ghost struct {
-	mark  uint16 // 0 if there is none
+	mark  uint16 // | hash (14) | 1 | evictedBit |, or 0 if there is none
 	stamp stamp
 }
 
+const evictedBit = 1 // clear if the key was still cached when its score was saved
+
+func (g ghost) evicted() bool { return g.mark&evictedBit != 0 }
+
 // mark and spread take separate bits of a hash: spread's result is below n.
-func mark(hash uint64) uint16      { return uint16(hash>>16) | 1 }
+func mark(hash uint64) uint16      { return uint16(hash>>16) | 2 | evictedBit }
 func spread(hash, n uint64) uint64 { return hash >> 32 * n >> 32 }
 
 func newGhosts(entries int) ghosts {
@@ -52,21 +56,30 @@ func (g *ghosts) prefetch(ids []ID) {
 	}
 }
 
-func (b *bucket) put(hash uint64, s stamp) {
-	b[0], b[1], b[2], b[3] = ghost{mark(hash), s}, b[0], b[1], b[2]
+// put adds a key that the bucket does not hold.
+func (b *bucket) put(hash uint64, s stamp, evicted bool) {
+	g := ghost{mark(hash), s}
+	if !evicted {
+		g.mark &^= evictedBit
+	}
+	b[0], b[1], b[2], b[3] = g, b[0], b[1], b[2]
 }
 
 // take returns what is remembered of a key, and forgets it.
-func (b *bucket) take(hash uint64) (s stamp, found bool) {
+func (b *bucket) take(hash uint64) (g ghost, found bool) {
 	for i := range b {
-		if b[i].mark == mark(hash) {
-			s = b[i].stamp
+		if g = b[i]; g.mark|evictedBit == mark(hash) {
 			for ; i < bucketGhosts-1; i++ {
 				b[i] = b[i+1]
 			}
 			b[i] = ghost{}
-			return s, true
+			return g, true
 		}
 	}
-	return 0, false
+	return ghost{}, false
+}
+
+func (b *bucket) replace(hash uint64, s stamp, evicted bool) {
+	b.take(hash)
+	b.put(hash, s, evicted)
 }

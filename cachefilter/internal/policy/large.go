@@ -26,11 +26,11 @@ func (p *Policy) acceptsLarge(hash uint64, cost int64) bool {
 	}
 	p.fitHistory()
 	ghosts := p.ghosts.bucket(hash)
-	s, known := ghosts.take(hash)
+	g, known := ghosts.take(hash)
 	if !known {
-		s = p.clock.stamp(useScore * p.smallness(cost))
+		g.stamp = p.clock.stamp(useScore * p.smallness(cost))
 	}
-	ghosts.put(hash, s)
+	ghosts.put(hash, g.stamp, true)
 	return known
 }
 

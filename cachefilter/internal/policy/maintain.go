@@ -86,7 +86,7 @@ func (p *Policy) fitHistory() {
 func (p *Policy) oversized() bool { return max(p.entries, minSizedFor) < p.sizedFor/3 }
 
 func (p *Policy) resize(entries int) {
-	p.sizedFor, p.ghosts = entries, newGhosts(entries)
+	p.sizedFor, p.ghosts, p.saves = entries, newGhosts(entries), 0
 	p.climber.resize(entries)
 	p.endProbation()
 }

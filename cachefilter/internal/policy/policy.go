@@ -5,8 +5,10 @@ import (
 	"sync/atomic"
 )
 
-// stepsPerHold bounds the work that is done in one hold of the lock.
-const stepsPerHold = 256
+const (
+	stepsPerHold      = 256 // bounds the work that is done in one hold of the lock
+	savesPerDeparture = 64  // see saveScore
+)
 
 // A Policy keeps a Store within a budget. Its methods are safe for concurrent use.
 type Policy struct {
@@ -29,6 +31,7 @@ type Policy struct {
 	sweeping     *queue // nil between sweeps
 	sizedFor     int    // the entries that ghosts and climber suit; 0 until they are needed
 	ghosts       ghosts
+	saves        int // scores of cached keys that may yet be copied to the ghosts
 	climber      climber
 
 	// rounds is taken before mu, and held while ristretto works. Writers never take it.
@@ -141,8 +144,9 @@ func (p *Policy) enqueue(a Arrival) {
 	}
 	score := useScore * p.smallness(a.Cost)
 	if p.sizedFor > 0 {
-		if s, found := p.ghosts.bucket(hash).take(hash); found {
-			score += p.clock.score(s)
+		if g, found := p.ghosts.bucket(hash).take(hash); found {
+			score += p.clock.score(g.stamp)
+			p.saveScore(hash, p.clock.stamp(score))
 		}
 	}
 	p.main.push(a.ID, p.clock.stamp(score), a.Cost)
@@ -156,6 +160,7 @@ func (p *Policy) takeDepartures() {
 		entries, cost := p.store.Departures()
 		p.entries -= entries
 		p.cost -= cost
+		p.saves = min(p.saves+entries*savesPerDeparture, p.sizedFor)
 	}
 }
 

@@ -221,3 +221,31 @@ func TestWindowFollowsTheWorkload(t *testing.T) {
 		t.Errorf("the window has %.2f of the cache in a loop", share)
 	}
 }
+
+func TestScoreOutlastsADelete(t *testing.T) {
+	const n = 200
+	rng := testseed.Rand(t)
+	s, kept := newStore(t, n), 0
+	const hot = -1
+	for range 50 {
+		for range 10 {
+			if !s.get(hot) {
+				s.set(hot, 1)
+			}
+			s.delete(rng.IntN(2 * n))
+			s.serve(rng, n/2, 0, 2*n)
+		}
+		s.delete(hot)
+		s.serve(rng, 20, 0, 2*n) // others take its room
+		s.set(hot, 1)
+		if s.fill(1000, 1000+n, 1); s.has(hot) {
+			kept++
+		}
+		for key := range n {
+			s.delete(1000 + key)
+		}
+	}
+	if kept < 40 {
+		t.Errorf("a hot key that was deleted and set again outlived a scan %d times in 50", kept)
+	}
+}
