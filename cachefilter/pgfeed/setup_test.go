@@ -81,7 +81,7 @@ func runAdvice(db *database, err error) bool {
 var serverNeeds = map[string]string{
 	"row filter":       "current_setting('server_version_num')::int >= 150000",
 	"column list":      "current_setting('server_version_num')::int >= 150000",
-	"nondeterministic": "EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')",
+	"nondeterministic": "EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')",
 }
 
 func TestWrongSetUpIsNamedAndMended(t *testing.T) {
