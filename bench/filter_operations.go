@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cuckoocache/cuckoocache/concurrent"
+	"github.com/cuckoocache/cuckoocache/internal/segment"
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
@@ -22,18 +23,8 @@ func (s *suite) filterOperations() (string, error) {
 		n := s.scaled(size)
 		heads = append(heads, short(n)+" keys")
 		f := must(segmented.New(segmented.Config{Capacity: n}))
-		refill := func(name string, add func([][]byte)) {
-			var times []float64
-			for range min(max(4*lookups/n, 1), 5) {
-				f.Clear()
-				times = append(times, inChunks(n, keySize, add))
-			}
-			c.add(name+", filling", quantile(times, 0.5))
-		}
-		refill("AddIfAbsent", func(keys [][]byte) { count(keys, func(k []byte) bool { return must(f.AddIfAbsent(k)) }) })
-		refill("Add", func(keys [][]byte) { segmentedFilter(f).add(keys) })
-		refill("AddBatch", func(keys [][]byte) { must(f.AddBatch(keys)) })
-		s.filterReads(&c, f, n)
+		rival := filterFills(&c, f, n)
+		s.filterReads(&c, f, rival, n)
 
 		snapshot := must(f.MarshalBinary())
 		c.race(3, n,
@@ -46,15 +37,48 @@ func (s *suite) filterOperations() (string, error) {
 	return c.table(heads...), nil
 }
 
-func (s *suite) filterReads(c *columns, f *segmented.Filter, n int) {
-	rival, single := panmariFilter.open(n), must(concurrent.New(n))
+// filterFills leaves f full, and the rival that it returns.
+func filterFills(c *columns, f *segmented.Filter, n int) (rival filter) {
+	fills := []struct {
+		name  string
+		empty func()
+		add   func([][]byte)
+	}{
+		{"AddIfAbsent", f.Clear, func(keys [][]byte) { count(keys, func(k []byte) bool { return must(f.AddIfAbsent(k)) }) }},
+		{"Add", f.Clear, func(keys [][]byte) { segmentedFilter(f).add(keys) }},
+		{"AddBatch", f.Clear, func(keys [][]byte) {
+			for block := range slices.Chunk(keys, batchSize) {
+				must(f.AddBatch(block))
+			}
+		}},
+		{"panmari's Insert", func() { rival = panmariFilter.open(n) }, func(keys [][]byte) { rival.add(keys) }},
+	}
+	times := make([][]float64, len(fills))
+	for range min(max(8*lookups/n, 1), 9) {
+		for i, fill := range fills {
+			fill.empty()
+			times[i] = append(times[i], inChunks(n, keySize, fill.add))
+		}
+	}
+	for i, fill := range fills {
+		c.add(fill.name+", filling", quantile(times[i], 0.5))
+	}
+	return rival
+}
+
+func (s *suite) filterReads(c *columns, f *segmented.Filter, rival filter, n int) {
+	single := must(concurrent.New(n))
 	inChunks(n, keySize, func(keys [][]byte) {
-		rival.add(keys)
 		count(keys, func(k []byte) bool { return single.Add(xxhash.Sum64(k)) == nil })
 	})
 	ids := requests(s.scaled(lookups), n, 0.5, false)
 	keys, strings, out := byteKeys(ids, keySize), stringKeys(ids), make([]bool, batchSize)
 	hashes := each(keys, xxhash.Sum64)
+	hashBatches := func() {
+		for block := range slices.Chunk(hashes, batchSize) {
+			f.ContainsHashBatch(block, out)
+		}
+	}
 	c.race(9, len(keys),
 		operation{"ContainsBatch", func() {
 			for block := range slices.Chunk(keys, batchSize) {
@@ -65,13 +89,12 @@ func (s *suite) filterReads(c *columns, f *segmented.Filter, n int) {
 		operation{"Contains", func() { segmentedFilter(f).contains(keys) }},
 		operation{"ContainsString", func() { count(strings, func(k string) bool { return f.ContainsString(k) }) }},
 		operation{"ContainsHash", func() { count(hashes, func(h uint64) bool { return f.ContainsHash(h) }) }},
-		operation{"ContainsHashBatch", func() {
-			for block := range slices.Chunk(hashes, batchSize) {
-				f.ContainsHashBatch(block, out)
-			}
-		}},
+		operation{"ContainsHashBatch", hashBatches},
 		operation{"Count", func() { count(keys, func(k []byte) bool { return f.Count(k) > 0 }) }},
 		operation{"concurrent.Table's Contains", func() { count(hashes, func(h uint64) bool { return single.Contains(h) }) }})
+	for kernel := range segment.EachKernel {
+		c.race(9, len(keys), operation{fmt.Sprint("ContainsHashBatch, ", kernel), hashBatches})
+	}
 }
 
 func (s *suite) growth() (string, error) {
@@ -93,10 +116,9 @@ func (s *suite) growth() (string, error) {
 		for seen := 0; seen < n-n/1000; tail++ {
 			seen += overMicros[tail]
 		}
-		strangers, stats := span(absent, 10*s.scaled(lookups)), f.Stats()
-		rate := float64(count(strangers, func(id int) bool { return f.ContainsHash(scramble(id)) })) / float64(len(strangers))
+		stats := f.Stats()
 		t.row(fmt.Sprintf("%d times", n/c.Capacity), short(n), fmt.Sprint(stats.Segments), number(8*float64(stats.Bytes)/float64(n)),
-			percent(rate), percent(stats.FalsePositiveRate), fmt.Sprint("under ", tail), number(float64(slowest)/1000))
+			s.hashRate(f), percent(stats.FalsePositiveRate), fmt.Sprint("under ", tail), number(float64(slowest)/1000))
 	}
 	return t.String(), nil
 }

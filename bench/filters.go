@@ -19,7 +19,8 @@ const (
 type filterResult struct {
 	name                  string
 	add, contains, remove float64
-	bits, rate            float64
+	bits                  float64
+	rate                  string
 }
 
 // fillRace returns the time to fill each peer, and leaves them full.
@@ -48,15 +49,39 @@ func (s *suite) compareFilters(n, size int, peers ...filterPeer) []filterResult 
 	probes := byteKeys(requests(s.scaled(lookups), n, 0.5, false), size)
 	times := race(11, len(probes), each(filters, func(f filter) func() { return func() { f.contains(probes) } })...)
 
-	strangers, stored := byteKeys(span(absent, 2*len(probes)), size), byteKeys(span(0, min(n/2, len(probes))), size)
+	stored, removes := byteKeys(span(0, min(n/2, len(probes))), size), make([][]float64, len(peers))
+	for range 5 {
+		for i, f := range filters {
+			if f.remove != nil {
+				removes[i] = append(removes[i], timed(len(stored), func() { f.remove(stored) }))
+				f.add(stored)
+			}
+		}
+	}
 	for i, f := range filters {
-		results[i].contains = times[i]
-		results[i].rate = float64(f.contains(strangers)) / float64(len(strangers))
+		results[i].contains, results[i].rate = times[i], number(none)
+		if f.add != nil {
+			results[i].rate = s.falsePositives(func(ids []int) int { return f.contains(byteKeys(ids, size)) })
+		}
 		if f.remove != nil {
-			results[i].remove = timed(len(stored), func() { f.remove(stored) })
+			results[i].remove = quantile(removes[i], 0.5)
 		}
 	}
 	return results
+}
+
+// falsePositives looks up absent keys until enough of them are found to give the
+// rate to a tenth, which it can down to a rate of 1e-6.
+func (s *suite) falsePositives(countFound func(ids []int) int) string {
+	const enough, mostRounds = 100, 100
+	found, probes, n := 0, 0, s.scaled(lookups)
+	for ; found < enough && probes < mostRounds*n; probes += n {
+		found += countFound(span(absent+probes, n))
+	}
+	if found == 0 {
+		return "none in " + short(probes)
+	}
+	return percent(float64(found) / float64(probes))
 }
 
 func newFilterTable() *table {
@@ -65,11 +90,11 @@ func newFilterTable() *table {
 
 func (t *table) filters(n int, results []filterResult) {
 	for _, r := range results {
-		bits, rate := number(r.bits), percent(r.rate)
+		bits := r.bits
 		if r.name == floorFilter.name {
-			bits, rate = number(none), number(none)
+			bits = none
 		}
-		t.row(r.name, short(n), number(r.contains), number(r.add), number(r.remove), bits, rate)
+		t.row(r.name, short(n), number(r.contains), number(r.add), number(r.remove), number(bits), r.rate)
 	}
 }
 

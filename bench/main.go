@@ -27,6 +27,8 @@ var sections = []struct {
 	{"filter-operations", (*suite).filterOperations},
 	{"filter-layouts", (*suite).filterLayouts},
 	{"growth", (*suite).growth},
+	{"filter-merge", (*suite).filterMerge},
+	{"filter-compact", (*suite).filterCompact},
 
 	{"service", (*suite).service},
 	{"plain", (*suite).plain},
