@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,6 +65,7 @@ func (m *filterModel) step(s *script) {
 		m.filter.Clear()
 		*m = *modelOf(m.t, m.filter, m.config)
 	case op == 1:
+		m.thin(uint64(1 + s.pick(8)))
 		m.compact()
 	case op == 2 && m.total < 500:
 		m.merge(m)
@@ -98,6 +100,15 @@ func (m *filterModel) addBatch(first uint64, n int) {
 	}
 	if n < len(keys) {
 		m.added(keys[n], true, err)
+	}
+}
+
+// thin keeps one key in n, so that there is something to compact.
+func (m *filterModel) thin(n uint64) {
+	for _, key := range slices.Sorted(maps.Keys(m.copies)) {
+		for key%n != 0 && m.copies[key] > 0 {
+			m.delete(key)
+		}
 	}
 }
 

@@ -48,7 +48,10 @@ func TestBatchesAgreeWithSingleCalls(t *testing.T) {
 }
 
 func TestBatchesHaveTheSameFalsePositives(t *testing.T) {
-	const probes = 400_000
+	probes := 400_000
+	if testing.Short() {
+		probes /= 4
+	}
 	for name, tc := range map[string]struct {
 		filter *Filter
 		keys   int

@@ -7,6 +7,7 @@ import (
 )
 
 func TestCompactGivesBackMemoryAndKeepsTheRate(t *testing.T) {
+	skipLarge(t)
 	for _, c := range []Config{
 		{Capacity: 4000},
 		{Capacity: 2000, FalsePositiveRate: 0.03, BucketSize: 2},

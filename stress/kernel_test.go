@@ -41,10 +41,13 @@ func TestKernelBesideKicksAndDeletes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withEachKernel(t, func(t *testing.T) {
 				f := newFilter(t, c)
+				segments := c.MaxCapacity / c.Capacity
+				each, held := f.Stats().Slots*7/8, make([]int, segments)
 				var residents []uint64
-				for key := uint64(0); f.Stats().LoadFactor < 0.8 || f.Stats().Segments < c.MaxCapacity/c.Capacity; key++ {
-					if f.AddHash(key) == nil {
+				for key := uint64(0); len(residents) < each*segments; key++ {
+					if route := segment.Mix(key, *seed).Route(segments); held[route] < each && f.AddHash(key) == nil {
 						residents = append(residents, key)
+						held[route]++
 					}
 				}
 				writer := newOwner(f, 0, 3)
