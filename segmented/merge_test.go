@@ -82,6 +82,7 @@ func TestMergeKeepsEveryCopyHoweverTheTwoGrew(t *testing.T) {
 }
 
 func TestPartsWithTheCapacityOfTheWholeCostNothing(t *testing.T) {
+	skipLarge(t)
 	const n, parts = 200_000, 8
 	for _, c := range []Config{fixed(n), {Capacity: n}} {
 		f := newFilter(t, c)
@@ -169,6 +170,7 @@ func TestOverfilledFilterMergesWithAnEmptyOne(t *testing.T) {
 }
 
 func TestRateHoldsAsAMergedFilterGrows(t *testing.T) {
+	skipLarge(t)
 	const capacity = 10_000
 	f := newFilter(t, Config{Capacity: capacity})
 	addRange(t, f, -4*capacity, -2*capacity)
