@@ -60,7 +60,7 @@ func TestBatchesHaveTheSameFalsePositives(t *testing.T) {
 		"stashed":        {newFilter(t, Config{Capacity: 1000, MaxCapacity: 1000, FingerprintBits: 16}), 2000},
 		"one segment":    {newFilter(t, Config{Capacity: 10_000}), 10_000},
 		"unevenly grown": {newFilter(t, Config{Capacity: 1000}), 38_000},
-		"tails spent":    {tinyDeepFilter(1), 40_000},
+		"tails spent":    {tinyDeepFilter(), 40_000},
 	} {
 		added, _ := tc.filter.AddHashBatch(hashRange(0, tc.keys))
 		hashes := hashRange(-probes, added)

@@ -74,7 +74,7 @@ func TestCompactOfAFullFilterIsAnIndependentCopy(t *testing.T) {
 
 func TestCompactKeepsEntriesThatOutlivedTheirTails(t *testing.T) {
 	const n = 30_000
-	f := tinyDeepFilter(1)
+	f := tinyDeepFilter()
 	for range 3 {
 		addRange(t, f, 0, 50)
 	}

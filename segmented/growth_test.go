@@ -84,16 +84,14 @@ func TestDeletesStaySafeAfterGrowth(t *testing.T) {
 
 // tinyDeepFilter outgrows its tails after a few thousand keys. New would give
 // it larger segments.
-func tinyDeepFilter(seed uint64) *Filter {
+func tinyDeepFilter() *Filter {
 	l := segment.NewLayout(segment.Shape{FingerprintBits: 16, BucketSize: 4, MaxDepth: 12, Buckets: 8, Roots: 3, MaxKicks: 50})
-	f := new(Filter)
-	f.dir.Store(segment.NewDirectory(l, seed))
-	return f
+	return filterOf(segment.NewDirectory(l, 1))
 }
 
 func TestEntriesThatOutliveTheirTailsAreKept(t *testing.T) {
 	const n = 60_000
-	f := tinyDeepFilter(1)
+	f := tinyDeepFilter()
 	for range 3 {
 		addRange(t, f, 0, 50)
 	}
@@ -145,7 +143,7 @@ func craftedHashes(seed uint64, n int) (hashes []uint64) {
 }
 
 func TestCraftedKeysCannotInflateTheDirectory(t *testing.T) {
-	f, hashes := tinyDeepFilter(1), craftedHashes(1, 40)
+	f, hashes := tinyDeepFilter(), craftedHashes(1, 40)
 	n, _ := f.AddHashBatch(hashes)
 	if s := f.Stats(); s.Segments < 12 || s.Bytes > fixedBytes+500*s.Segments {
 		t.Errorf("%+v", s)

@@ -198,7 +198,7 @@ func TestFilterThatWasNeverMergedReachesMaxCapacityAfterReadOrCompact(t *testing
 
 func TestMergeOfEntriesThatOutlivedTheirTails(t *testing.T) {
 	const n = 20_000
-	f := tinyDeepFilter(1)
+	f := tinyDeepFilter()
 	addRange(t, f, 0, 30)
 	merge(t, f, part(t, f, 30, n))
 	deleteRange(t, f, 30, n)
