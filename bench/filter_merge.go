@@ -42,17 +42,28 @@ func (s *suite) filterMerge() (string, error) {
 	return t.String(), nil
 }
 
+func keepOneIn100(f *segmented.Filter, n int) {
+	inParallel(2, n, func(from, to int) {
+		var found [256]bool
+		for ; from < to; from += len(found) {
+			hashes := each(span(from, min(len(found), to-from)), scramble)
+			f.ContainsHashBatch(hashes, found[:]) // only to bring their buckets near
+			for i, hash := range hashes {
+				if (from+i)%100 != 0 {
+					f.DeleteHash(hash)
+				}
+			}
+		}
+	})
+}
+
 func (s *suite) filterCompact() (string, error) {
 	n := s.scaled(50_000_000)
 	kept := max(n/100, 1)
 	t := newTable("growth", "MB before", "MB after", "MB, fresh", "Compact, ms", "false positives")
 	for _, capacity := range []int{s.scaled(781_250), s.scaled(200_000), s.scaled(10_000)} {
 		f := withHashes(must(segmented.New(segmented.Config{Capacity: capacity, MaxCapacity: n})), 0, n)
-		for id := range n {
-			if id%100 != 0 {
-				f.DeleteHash(scramble(id))
-			}
-		}
+		keepOneIn100(f, n)
 		var compact *segmented.Filter
 		ms := timed(int(time.Millisecond), func() { compact = f.Compact() })
 		fresh := must(segmented.New(segmented.Config{Capacity: max(capacity, kept), MaxCapacity: n}))

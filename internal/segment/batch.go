@@ -2,7 +2,7 @@ package segment
 
 // ContainsBatch sets out[i] to whether hashes[i] may be present.
 func (d *Directory) ContainsBatch(hashes []uint64, out []bool) {
-	if len(hashes) < minRound {
+	if !d.repaysRound(len(hashes), d.Layout.hasKernel()) {
 		d.containsEach(hashes, out)
 		return
 	}
@@ -10,7 +10,10 @@ func (d *Directory) ContainsBatch(hashes []uint64, out []bool) {
 	for len(hashes) > 0 {
 		n := min(len(hashes), RoundSize)
 		r.load(d, hashes[:n], nearForLookups)
-		answered := r.containsVectors(d, hashes[:n], out)
+		answered := 0
+		if n >= minRound && d.Layout.hasKernel() {
+			answered = r.containsVectors(d, hashes[:n], out)
+		}
 		d.containsEach(hashes[answered:n], out[answered:])
 		hashes, out = hashes[n:], out[n:]
 	}
@@ -26,7 +29,7 @@ func (d *Directory) containsEach(hashes []uint64, out []bool) {
 // that found no room. Those of one segment share the cost of its lock. A hash
 // that is not the usual case goes to addOne, with no lock held.
 func (d *Directory) AddRound(hashes []uint64, addOne func(hash uint64) error) (n int, err error) {
-	if len(hashes) < minRound {
+	if !d.repaysRound(len(hashes), !d.Layout.packed) {
 		for i, hash := range hashes {
 			if err := addOne(hash); err != nil {
 				return i, err

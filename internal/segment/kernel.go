@@ -15,6 +15,11 @@ func (k Kernel) String() string { return [...]string{"portable", "AVX2", "AVX-51
 // active is read by every batch, and written only by EachKernel.
 var active = bestKernel()
 
+// hasKernel reports whether a kernel can answer lookups in this layout.
+func (l *Layout) hasKernel() bool {
+	return active != Portable && l.FingerprintBits == 16 && l.BucketSize == 4
+}
+
 // EachKernel is for tests and benchmarks. It puts each kernel that the processor
 // has in use in turn, from the plainest, so no batch may run between two turns.
 func EachKernel(yield func(Kernel) bool) {

@@ -54,12 +54,10 @@ func (r *round) locateVectors(d *Directory, hashes []uint64) (n int) {
 	return n
 }
 
-// containsVectors answers for the first n hashes of a round that is loaded.
+// containsVectors answers for the first n hashes of a round that is loaded, which
+// is all that fill vectors. There must be some, and the layout must have a kernel.
 func (r *round) containsVectors(d *Directory, hashes []uint64, out []bool) (n int) {
 	l, n := d.Layout, len(hashes)&^(vectorSize-1)
-	if n == 0 || active == Portable || l.packed || l.FingerprintBits != 16 {
-		return 0
-	}
 	var f fetched
 	left, whole := 0, uint64(l.marker)-1
 	if len(d.slots) > 1 || !f.fetchFromRoot(r, d.slots[0].Load(), n) {

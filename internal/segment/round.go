@@ -5,8 +5,10 @@ const (
 	// in a round fits a byte.
 	RoundSize = 256
 
-	// minRound is the fewest that repay the setting up of a round.
-	minRound = 16
+	// The fewest that repay the setting up of a round by the work that it
+	// saves, and by its prefetching alone.
+	minRound    = 16
+	minFarRound = 4
 )
 
 // Up to these sizes a filter is so near the processor that prefetching costs
@@ -22,6 +24,11 @@ type round struct {
 	slot          [RoundSize]uint32 // in the directory
 	first, second [RoundSize]uint32
 	probe         [RoundSize]uint64 // the route below the root, with the tag as its low byte
+}
+
+// repaysRound reports whether n hashes are quicker in rounds than one by one.
+func (d *Directory) repaysRound(n int, savesWork bool) bool {
+	return n >= minRound && savesWork || n >= minFarRound && d.bytes > nearForLookups
 }
 
 // load locates the hashes, and starts to bring their buckets from memory if
