@@ -61,7 +61,7 @@ func (s *suite) filterCompact() (string, error) {
 	n := s.scaled(50_000_000)
 	kept := max(n/100, 1)
 	t := newTable("growth", "MB before", "MB after", "MB, fresh", "Compact, ms", "false positives")
-	for _, capacity := range []int{s.scaled(781_250), s.scaled(200_000), s.scaled(10_000)} {
+	for _, capacity := range []int{s.scaled(781_250), s.scaled(10_000)} {
 		f := withHashes(must(segmented.New(segmented.Config{Capacity: capacity, MaxCapacity: n})), 0, n)
 		keepOneIn100(f, n)
 		var compact *segmented.Filter

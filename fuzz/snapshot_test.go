@@ -103,9 +103,13 @@ func FuzzSnapshotReader(f *testing.F) {
 					added = append(added, key)
 				}
 			}
+			compact := restored(t, filter.Compact())
+			if err := filter.Merge(compact); err != nil && !errors.Is(err, segmented.ErrFull) {
+				t.Fatal(err)
+			}
 			filter = restored(t, filter)
 			for _, key := range added {
-				if !filter.ContainsHash(key) || !filter.DeleteHash(key) {
+				if !filter.ContainsHash(key) || !filter.DeleteHash(key) || !compact.DeleteHash(key) {
 					t.Fatalf("key %d is lost", key)
 				}
 			}

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"testing"
+
+	"github.com/cuckoocache/cuckoocache/internal/segment"
+	"github.com/cuckoocache/cuckoocache/internal/testseed"
 )
 
 func TestCompactGivesBackMemoryAndKeepsTheRate(t *testing.T) {
@@ -72,20 +75,33 @@ func TestCompactOfAFullFilterIsAnIndependentCopy(t *testing.T) {
 	}
 }
 
-func TestCompactKeepsEntriesThatOutlivedTheirTails(t *testing.T) {
-	const n = 30_000
-	f := tinyDeepFilter()
-	for range 3 {
-		addRange(t, f, 0, 50)
+// A split copies such an entry to both halves, and a delete takes only one copy.
+func TestCompactReunitesEntriesThatOutlivedTheirTails(t *testing.T) {
+	skipLarge(t)
+	const n = 600_000
+	shape := segment.Shape{FingerprintBits: 16, BucketSize: 4, MaxDepth: 13, Buckets: 64, Roots: 1, MaxKicks: 500}
+	f := filterOf(segment.NewDirectory(segment.NewLayout(shape), testseed.Seed(t)))
+	addRange(t, f, 0, 50)
+	addRange(t, f, 0, n)
+	var kept []uint64
+	for i, hash := range hashRange(0, n) {
+		if i < 50 || i%100 == 0 {
+			kept = append(kept, hash)
+		} else {
+			f.DeleteHash(hash)
+		}
 	}
-	addRange(t, f, 50, n)
-	deleteRange(t, f, 50, n)
 	compact := roundTrip(t, f.Compact())
-	if got, was := compact.Stats(), f.Stats(); got.Segments > was.Segments/4 {
+	if got, was := compact.Stats(), f.Stats(); got.Segments > was.Segments/32 || got.FalsePositiveRate > defaultRate {
 		t.Errorf("from %+v to %+v", was, got)
 	}
-	for range 3 {
-		wantRange(t, compact, 0, 50)
-		deleteRange(t, compact, 0, 50)
+	addRange(t, compact, n, n+n/2)
+	deleteRange(t, compact, n, n+n/2)
+	compact = compact.Compact()
+	deleteRange(t, compact, 0, 50)
+	for _, hash := range kept {
+		if !compact.ContainsHash(hash) || !compact.DeleteHash(hash) {
+			t.Fatalf("hash %#x is lost", hash)
+		}
 	}
 }

@@ -14,31 +14,23 @@ func (s *Segment) clone() *Segment {
 	return c
 }
 
-// absorb adds every copy that src holds to a segment that is not shared yet. src
-// has the same keys to cover, or else is the given half of them. If they do not
-// all fit, absorb returns false and s is of no use.
-func (s *Segment) absorb(src *Segment, half uint32) bool {
+// absorb adds every copy that src holds to a segment that is not shared yet.
+// moved gives each entry's fingerprint at the depth of s. If they do not all
+// fit, absorb returns false and s is of no use.
+func (s *Segment) absorb(src *Segment, moved func(entry) entry) bool {
 	l := s.layout
-	moved := func(bucket, fp uint32) entry {
-		if src.depth > s.depth {
-			fp = l.lengthen(fp, half)
-		}
-		return l.entryAt(bucket, fp)
-	}
 	for at, fp := range src.occupied {
-		if !s.absorbEntry(moved(l.bucketOf(at), fp)) {
+		if !s.absorbEntry(moved(l.entryAt(l.bucketOf(at), fp))) {
 			return false
 		}
 	}
 	for id := range src.stash.all {
-		if !s.absorbEntry(moved(id.bucket(), id.fp())) {
+		if !s.absorbEntry(moved(l.entryAt(id.bucket(), id.fp()))) {
 			return false
 		}
 	}
 	for id, n := range src.copies.counts {
-		if s.copies.add(moved(id.bucket(), id.fp()).id(), n) > maxCount {
-			return false
-		}
+		s.copies.add(moved(l.entryAt(id.bucket(), id.fp())).id(), n)
 	}
 	s.net += src.net
 	return -maxCount <= s.net && s.net <= maxCount
@@ -47,8 +39,11 @@ func (s *Segment) absorb(src *Segment, half uint32) bool {
 // absorbEntry stores an entry of any age. It is a copy only of an equal entry:
 // one that is longer may not cover its key.
 func (s *Segment) absorbEntry(e entry) bool {
-	if s.holds(e) && s.stores(e.id()) {
-		return s.placeTwin(e) || s.copies.add(e.id(), 1) <= maxCount
+	if !s.holds(e) || !s.stores(e.id()) {
+		return s.store(e)
 	}
-	return s.store(e)
+	if s.layout.spent(e.fp) || !s.placeTwin(e) {
+		s.copies.add(e.id(), 1)
+	}
+	return true
 }

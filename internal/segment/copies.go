@@ -14,14 +14,13 @@ const (
 	mapEntryBytes = 28  // mean cost of an entry in a larger one
 )
 
-// add returns the new count.
-func (c *copies) add(id entryID, n uint64) uint64 {
+// add stops at maxCount, which is more than deletes can ever use up.
+func (c *copies) add(id entryID, n uint64) {
 	if c.counts == nil {
 		c.counts = make(map[entryID]uint64)
 	}
-	c.counts[id] += n
+	c.counts[id] = min(c.counts[id]+n, maxCount)
 	c.peak = max(c.peak, len(c.counts))
-	return c.counts[id]
 }
 
 // take removes one repeat and reports whether there was one.

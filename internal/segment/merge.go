@@ -81,7 +81,7 @@ func union(a, b *Segment) *Segment {
 		if a.used < b.used {
 			a, b = b, a
 		}
-		if s := a.clone(); s.absorb(b, 0) {
+		if s := a.clone(); s.absorb(b, func(e entry) entry { return e }) {
 			return s
 		}
 		if a.depth == a.layout.MaxDepth {
@@ -110,19 +110,6 @@ func (s *Segment) handOver(next *Segment) {
 		s.halves[0].handOver(next.halves[0])
 		s.halves[1].handOver(next.halves[1])
 	}
-}
-
-// Compact returns a copy of d in which halves that fit in one segment are one again.
-func (d *Directory) Compact() *Directory {
-	return d.copyWith(func(low, high *Segment) *Segment {
-		l := low.layout
-		if low.halves == nil && high.halves == nil && low.used+high.used <= l.safeCount {
-			if s := newSegment(l, low.depth-1, newWords(l.words())); s.absorb(low, 0) && s.absorb(high, 1) {
-				return s
-			}
-		}
-		return join(low, high)
-	}).Directory(d.Layout, d.Seed)
 }
 
 // copyWith copies d a segment at a time, and has parent put halves together.

@@ -64,6 +64,13 @@ func (l *Layout) lengthen(fp, half uint32) uint32 {
 	return fp&^mask | (half<<(l.tailBits&31)|fp&mask)>>1 | fp&1
 }
 
+// withTailSpent returns fp with only the marker left of its tail.
+func (l *Layout) withTailSpent(fp uint32) uint32 {
+	return (fp>>(l.tailBits&31)<<1 | 1) << ((l.tailBits - 1) & 31)
+}
+
+func (l *Layout) spent(fp uint32) bool { return l.marker != 0 && fp == l.withTailSpent(fp) }
+
 func (s *Segment) retire(halves *[2]*Segment) {
 	s.halves = halves
 	s.version.Or(flagRetired)
