@@ -35,15 +35,15 @@ func (s *suite) guardService() (string, error) {
 		for table := range tables {
 			db.createTable(table, s.scaled(100_000))
 		}
-		var c columns
-		s.measureService(&c, db, 1, 0, 4*time.Second)
-		s.measureService(&c, db, tables, 0, 4*time.Second)
-		s.measureService(&c, db, tables, 1, time.Minute)
-		return c.table("3 processes", "1 table, idle", "6 tables, idle", "6 tables, written to")
+		t := newTable("3 processes", "commits a second", "slots", "time trusted", "statements a second", "log writes a second", "visibility, ms: median / p99")
+		t.row("1 table, idle", s.measureService(db, 1, 0, 4*time.Second)...)
+		t.row("6 tables, idle", s.measureService(db, tables, 0, 4*time.Second)...)
+		t.row("6 tables, written to", s.measureService(db, tables, 1, time.Minute)...)
+		return t.String()
 	}, "fsync=on")
 }
 
-func (s *suite) measureService(c *columns, db database, tables, writers int, d time.Duration) {
+func (s *suite) measureService(db database, tables, writers int, d time.Duration) (cells []string) {
 	hot := s.scaled(500)
 	replicas := each(span(1, 3), func(int) replica {
 		r, _ := startReplica(replicaConfig{DSN: db.dsn, Tables: tables, HotRows: hot})
@@ -76,11 +76,9 @@ func (s *suite) measureService(c *columns, db database, tables, writers int, d t
 	if len(all.Delays) == 0 {
 		all.Delays = []float64{none}
 	}
-	c.add("commits a second", commits)
-	c.add("replication slots", slots)
-	c.add("time trusted, %", 100*all.Trusted/all.Looks)
-	c.add("the feeds' statements a second", spent.feedStatements/spent.seconds)
-	c.add("their log writes a second", spent.logWrites/spent.seconds)
-	c.add("update to visibility, median, ms", quantile(all.Delays, 0.5))
-	c.add("update to visibility, p99, ms", quantile(all.Delays, 0.99))
+	return []string{
+		fmt.Sprintf("%.0f", commits), fmt.Sprint(slots), fmt.Sprintf("%.3f%%", 100*all.Trusted/all.Looks),
+		number(spent.feedStatements / spent.seconds), number(spent.logWrites / spent.seconds),
+		number(quantile(all.Delays, 0.5)) + " / " + number(quantile(all.Delays, 0.99)),
+	}
 }
