@@ -181,3 +181,21 @@ func TestComputeIsIdleFromItsEndAndKeepsTheLimitOfAFailedWrite(t *testing.T) {
 		wantTTL(t, d.cache, "k", commitGrace)
 	})
 }
+
+func TestComputeThatAnEvictionOvertakesStillFences(t *testing.T) {
+	withDesk(t, Config[string, int]{RefreshAfter: time.Minute}, func(_ *testing.T, d *desk) {
+		d.cache.Set("k", 1, 0)
+		time.Sleep(time.Minute)
+		d.cache.Get("k")
+		older := d.nextRefresh("k")
+		d.cache.Compute("k", func(int, bool) (int, Op) {
+			d.cache.UpdateMaxCost(0)
+			d.cache.UpdateMaxCost(10)
+			return 2, Store
+		})
+		late := d.get("k")
+		d.next("k").answer(3)
+		older.answer(1)
+		late.want(3, nil)
+	})
+}

@@ -22,7 +22,7 @@ func TestCacheHoldsExactlyItsBudget(t *testing.T) {
 		}
 		setRange(c, size, 20*size, 0)
 		wantAtRest(t, c)
-		if s := c.Stats(); s.Entries != size || s.Evictions != uint64(19*size) {
+		if s := c.Stats(); s.Entries != size || s.Evictions != uint64(19*size) || s.CostEvicted != s.Evictions || s.CostAdded != uint64(20*size) {
 			t.Errorf("MaxCost %d: %+v", size, s)
 		}
 	}
@@ -215,4 +215,16 @@ func TestMemoryFollowsALoweredBudget(t *testing.T) {
 	if grew := liveHeap() - before; grew > 1<<20 {
 		t.Errorf("20 entries take %d bytes", grew)
 	}
+}
+
+func TestCostIsNotSummedInTheMiddleOfAnEviction(t *testing.T) {
+	c := newCache(t, Config[int, int]{MaxCost: 10})
+	summed := make(chan int64, 1)
+	c.policy.Pause(func() {
+		go func() { summed <- c.RemainingCost() }()
+		if time.Sleep(20 * time.Millisecond); len(summed) > 0 {
+			t.Error("RemainingCost did not wait")
+		}
+	})
+	<-summed
 }

@@ -70,15 +70,13 @@ func Example_token() {
 	defer tokens.Close()
 
 	for _, id := range []string{"valid", "lapsed"} {
-		if _, err := tokens.GetOrLoad(context.Background(), id); err != nil {
-			log.Fatal(err)
-		}
+		_, err := tokens.GetOrLoad(context.Background(), id)
 		left, cached := tokens.GetTTL(id)
-		fmt.Println(id, cached, left.Round(time.Minute))
+		fmt.Println(id, err, cached, left.Round(time.Minute))
 	}
 	// Output:
-	// valid true 1h0m0s
-	// lapsed false 0s
+	// valid <nil> true 1h0m0s
+	// lapsed <nil> false 0s
 }
 
 func ExampleCache_DeleteFunc_tenant() {
@@ -162,12 +160,12 @@ func ExampleCache_Hottest_warmStart() {
 	}
 	old.Close()
 
-	pages := open()
-	defer pages.Close()
 	var ids []int
 	if err := json.NewDecoder(&file).Decode(&ids); err != nil {
 		log.Fatal(err)
 	}
+	pages := open()
+	defer pages.Close()
 	fmt.Println(pages.GetOrLoadMany(ctx, ids))
 	// Output: map[2:page 2 3:page 3] <nil>
 }

@@ -2,6 +2,9 @@ package cachefilter
 
 import (
 	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -205,4 +208,63 @@ func TestWhatIsLoadedAfterAFailedWriteEndsWithItsGrace(t *testing.T) {
 			t.Error("failed writes are kept for ever")
 		}
 	})
+}
+
+// A reader finds an entry that a silent feed no longer covers. While it compares
+// the key, which is long enough for that to take a while, the feed removes the
+// entry and renews its lease. That lease must not count for the entry.
+func TestRenewedLeaseDoesNotCoverAValueThatTheFeedRemoved(t *testing.T) {
+	key := strings.Repeat("k", 4<<20)
+	synctest.Test(t, func(t *testing.T) {
+		var s stringStore
+		var log logBuffer
+		c := guarded(t, &s, Config[string, int]{Source: &s, Logger: log.logger()})
+		for round := range 30 {
+			c.Set(key, 1, 0)
+			s.Silence(true)
+			s.Put(key, 2)
+			time.Sleep(guard.DefaultMaxLag)
+
+			var synced atomic.Bool
+			var reader sync.WaitGroup
+			reading := make(chan struct{})
+			reader.Go(func() {
+				for close(reading); !synced.Load(); {
+					var ok bool
+					if round%2 == 0 {
+						_, ok = c.Get(key)
+					} else {
+						_, ok = c.GetTTL(key)
+					}
+					if ok {
+						t.Error("a value was served that was replaced MaxLag ago")
+					}
+				}
+			})
+			<-reading
+			s.Silence(false)
+			if err := c.Sync(t.Context()); err != nil {
+				t.Error(err)
+			}
+			synced.Store(true)
+			reader.Wait()
+		}
+	})
+}
+
+func TestLoadedValueIsAsOldAsItsLoad(t *testing.T) {
+	var s stringStore
+	withDesk(t, Config[string, int]{Source: &s}, func(t *testing.T, d *desk) {
+		synctest.Wait()
+		s.Silence(true)
+		defer s.Silence(false)
+		time.Sleep(time.Minute)
+		d.get("k")
+		slow := d.next("k")
+		time.Sleep(guard.DefaultMaxLag - 1)
+		slow.answer(1)
+		wantValue(t, d.cache, "k", 1)
+		time.Sleep(time.Nanosecond)
+		wantMiss(t, d.cache, "k")
+	}, "Load")
 }

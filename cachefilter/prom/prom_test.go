@@ -51,7 +51,8 @@ func TestNamedCachesPassLintAndReportTheirOwnFigures(t *testing.T) {
 	if err := guarded.Ready(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	plain.Set("k", 1, 0)
+	plain.Set("k", 1, 3)
+	plain.Set("too large", 1, 11)
 	plain.Get("k")
 	_, _ = guarded.GetOrLoad(t.Context(), 1)
 
@@ -69,6 +70,16 @@ func TestNamedCachesPassLintAndReportTheirOwnFigures(t *testing.T) {
 cuckoocache_hits_total{cache="\"guarded\""} 0
 cuckoocache_hits_total{cache="again"} 1
 cuckoocache_hits_total{cache="plain"} 1
+# HELP cuckoocache_cost_added_total Total cost of the values stored.
+# TYPE cuckoocache_cost_added_total counter
+cuckoocache_cost_added_total{cache="\"guarded\""} 0
+cuckoocache_cost_added_total{cache="again"} 3
+cuckoocache_cost_added_total{cache="plain"} 3
+# HELP cuckoocache_refusals_total Values that were not stored.
+# TYPE cuckoocache_refusals_total counter
+cuckoocache_refusals_total{cache="\"guarded\""} 0
+cuckoocache_refusals_total{cache="again"} 1
+cuckoocache_refusals_total{cache="plain"} 1
 # HELP cuckoocache_guard_queries_saved_total Loads that the guard made needless.
 # TYPE cuckoocache_guard_queries_saved_total counter
 cuckoocache_guard_queries_saved_total{cache="\"guarded\""} 1
@@ -77,6 +88,7 @@ cuckoocache_guard_queries_saved_total{cache="\"guarded\""} 1
 cuckoocache_guard_reason_info{cache="\"guarded\"",reason="none"} 1
 `
 	err = testutil.GatherAndCompare(registry, strings.NewReader(want),
+		"cuckoocache_cost_added_total", "cuckoocache_refusals_total",
 		"cuckoocache_hits_total", "cuckoocache_guard_queries_saved_total", "cuckoocache_guard_reason_info")
 	if err != nil {
 		t.Error(err)

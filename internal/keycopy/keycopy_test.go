@@ -29,7 +29,7 @@ func TestCopySharesNoBytes(t *testing.T) {
 	}
 	wantCopied(t, func(s string) string { return s })
 	wantCopied(t, func(s string) interface{ method() } { return name(s) })
-	wantCopied(t, func(s string) any { return nested{names: [2]name{1: name(s)}, boxed: [1]any{s}, addr: t} })
+	wantCopied(t, func(s string) any { return nested{names: [2]name{1: name(s)}, boxed: [1]any{s}, empty: nil, addr: t} })
 	wantCopied(t, func(s string) [2]any { return [2]any{7, s} })
 }
 

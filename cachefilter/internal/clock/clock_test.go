@@ -23,13 +23,13 @@ func TestAlarmRingsOnceAtTheEarliestTime(t *testing.T) {
 		a.By(10)
 		a.By(20)
 		a.Within(1)
-		time.Sleep(100)
+		time.Sleep(100 * time.Nanosecond)
 		a.Within(5)
-		time.Sleep(100)
+		time.Sleep(100 * time.Nanosecond)
 		a.Within(5)
 		a.Stop()
 		a.By(0)
-		time.Sleep(100)
+		time.Sleep(100 * time.Nanosecond)
 		if got := []Instant{<-rang, <-rang}; !slices.Equal(got, []Instant{10, 105}) || len(rang) > 0 {
 			t.Errorf("it rang at %v, and %d more times", got, len(rang))
 		}
