@@ -75,7 +75,7 @@ type cachePeer[K any] struct {
 
 func loadOne[K any](context.Context, K) (int, error) { return 1, nil }
 
-func loadAll[K comparable](_ context.Context, keys []K) (map[K]int, error) {
+func loadAll[K comparable](_ context.Context, keys []K) (map[K]int, error) { //nolint:unparam // a loader's signature
 	values := make(map[K]int, len(keys))
 	for _, key := range keys {
 		values[key] = 1

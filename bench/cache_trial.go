@@ -135,8 +135,6 @@ type result struct {
 	figures  []float64
 }
 
-func (r result) title() string { return r.workload + ", " + short(r.entries) + " entries" }
-
 // compare runs the chosen workloads at each size.
 func (s *suite) compare(config setup, peers []cachePeer[string], sizes []int, workloads []workload) (results []result) {
 	for _, config.maxCost = range sizes {

@@ -27,11 +27,11 @@ const (
 type drawing struct{ strings.Builder }
 
 func (d *drawing) text(x float64, y int, style, words string) {
-	fmt.Fprintf(d, "<text x=\"%.0f\" y=\"%d\" %s>%s</text>\n", x, y, style, html.EscapeString(words))
+	fmt.Fprintf(&d.Builder, "<text x=\"%.0f\" y=\"%d\" %s>%s</text>\n", x, y, style, html.EscapeString(words))
 }
 
 func (d *drawing) box(x float64, y int, width float64, height int, colour string) {
-	fmt.Fprintf(d, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>\n", x, y, width, height, colour)
+	fmt.Fprintf(&d.Builder, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>\n", x, y, width, height, colour)
 }
 
 // barChart draws panels in a grid. Those of a row share the labels of its first.
@@ -51,7 +51,7 @@ func barChart(title string, columns int, panels []panel) string {
 	}
 
 	var svg drawing
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" font-family="sans-serif" font-size="12" fill="#222">`+"\n", chartWidth, y+chartMargin)
+	fmt.Fprintf(&svg.Builder, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" font-family="sans-serif" font-size="12" fill="#222">`+"\n", chartWidth, y+chartMargin)
 	svg.box(0, 0, chartWidth, y+chartMargin, "#fff")
 	svg.text(chartMargin, chartMargin+12, `font-size="15" font-weight="bold"`, title)
 	return svg.String() + body.String() + "</svg>\n"

@@ -101,12 +101,11 @@ type operation struct {
 	run  func()
 }
 
-func (c *columns) race(rounds, ops int, operations ...operation) []float64 {
+func (c *columns) race(rounds, ops int, operations ...operation) {
 	times := race(rounds, ops, each(operations, func(o operation) func() { return o.run })...)
 	for i, o := range operations {
 		c.add(o.name, times[i])
 	}
-	return times
 }
 
 func (c *columns) table(heads ...string) string {

@@ -31,6 +31,22 @@ func tide(c *tenancy, height int) step {
 	}
 }
 
+// residents stores keys that nobody changes, and returns a step that reads them flat out.
+func residents(c *tenancy, n int) step {
+	const first = 1 << 23
+	for key := first; key < first+n; key++ {
+		c.Set(key, &item{key: key, cost: 1}, 1)
+	}
+	return func(*rand.Rand) error {
+		for key := first; key < first+n; key++ {
+			if _, ok := c.Get(key); !ok {
+				return fmt.Errorf("key %d is lost", key)
+			}
+		}
+		return nil
+	}
+}
+
 // walker goes through the entries while they change.
 func walker(entries iter.Seq2[int, *item]) step {
 	return paced(func(rng *rand.Rand) error {
@@ -47,10 +63,11 @@ func walker(entries iter.Seq2[int, *item]) step {
 }
 
 func TestCacheWithRoomLosesNothingWhileItGrowsAndShrinks(t *testing.T) {
-	const keysEach, height = 100, 20_000
+	const keysEach, resident, height = 100, 256, 4000
 	atEachProcs(t, func(t *testing.T) {
-		c := newTenancy(t, cacheWriters*keysEach*maxItemCost+height, keysEach, true)
-		hammerUntil(t, goals{}.withRebuild(), c.steps(tide(c, height), paced(func(*rand.Rand) error { c.Wait(); return nil }))...)
+		c := newTenancy(t, cacheWriters*keysEach*maxItemCost+resident+height, keysEach, true)
+		hammerUntil(t, goals{}.withRebuild(), c.steps(tide(c, height), residents(c, resident),
+			paced(func(*rand.Rand) error { c.Wait(); return nil }))...)
 		c.wantAtRest()
 		c.wantAllGone()
 	})
