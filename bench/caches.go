@@ -22,8 +22,9 @@ func cacheChart(names []string, results []result) string {
 	return barChart("Full caches of 10k and 1M entries, with a TTL and metrics. Shorter is better.", len(titles), panels)
 }
 
+// plain leaves out theine, which always counts its hits.
 func (s *suite) plain() (string, error) {
-	peers := s.chosen(stringCaches)
+	peers := s.chosen(stringCaches[:3])
 	results := s.compare(setup{}, peers, s.sizesOr(cacheSizes...), plainWorkloads)
 	return comparison("ns a key, with no TTL or metrics", namesOf(peers), results), nil
 }
