@@ -170,10 +170,12 @@ func comparison(corner string, names []string, results []result) string {
 
 // ratio puts a loss in bold.
 func ratio(theirsOverOurs float64) string {
-	if math.IsInf(theirsOverOurs, 0) {
+	switch {
+	case math.IsInf(theirsOverOurs, 0):
 		return number(none)
-	}
-	if theirsOverOurs < 1 {
+	case theirsOverOurs < 0.01:
+		return "**< 0.01**"
+	case theirsOverOurs < 0.995:
 		return "**" + number(theirsOverOurs) + "**"
 	}
 	return number(theirsOverOurs)
