@@ -16,7 +16,7 @@ var counting = []string{"shared_preload_libraries=pg_stat_statements", "autovacu
 
 func TestBarrierCost(t *testing.T) {
 	onOneServer(t, counting, map[string]func(*testing.T, *pgtest.Cluster){
-		"idle, it is one light statement for all tables": idleCost,
+		"idle, it is two light statements for all tables": idleCost,
 		"the log is written at most twice a millisecond": logWrites,
 		"an open transaction causes no stream of writes": openTransactionWrites,
 	})
@@ -39,11 +39,11 @@ func (db *database) logWrites() int {
 const (
 	countStatements = "CREATE EXTENSION pg_stat_statements;"
 
-	marks, digests = "pg_current_snapshot", "hash_array_extended"
+	marks, digests, poolChecks = "pg_current_snapshot", "hash_array_extended", "pg_client_encoding"
 )
 
 func idleCost(t *testing.T, cluster *pgtest.Cluster) {
-	const n, maxLag, ticks = 12, 250 * time.Millisecond, 5
+	const n, maxLag, ticks = 12, 600 * time.Millisecond, 5
 	db := newDatabase(t, cluster, countStatements+tables(n))
 	conn := db.connect(db.pool, "")
 	for i := range n {
@@ -51,12 +51,13 @@ func idleCost(t *testing.T, cluster *pgtest.Cluster) {
 		r.sync()
 		r.sync() // this one finds the server idle
 	}
+	time.Sleep(maxLag / ticks) // the pool's new connections are all checked once
 	began := time.Now()
 	db.exec("SELECT pg_stat_statements_reset()")
 	db.eventually("leases are renewed", func() bool { time.Sleep(maxLag / ticks); return db.statements(marks) >= ticks })
-	got := db.statements(marks)
+	got := max(db.statements(marks), db.statements(poolChecks))
 	if most := int(time.Since(began)*ticks/maxLag) + 2; got > most || db.statements(digests)+db.logWrites() > 0 {
-		t.Errorf("%d marks, want %d at most; %d digests and %d writes, want none", got, most, db.statements(digests), db.logWrites())
+		t.Errorf("%d marks or checks of the pool, want %d at most; %d digests and %d writes, want none", got, most, db.statements(digests), db.logWrites())
 	}
 }
 

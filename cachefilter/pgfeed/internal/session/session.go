@@ -186,6 +186,7 @@ func (s *session) watchPool(pool *server.PoolWatch) error {
 		if err := errors.Join(pool.Check(s.ctx), sleep(s.ctx, poolInterval)); err != nil {
 			return err
 		}
+		s.prober.passed.clear() // the other tables' barriers of the same renewal
 	}
 }
 
