@@ -10,9 +10,9 @@ import (
 // single calls do. It panics if out is shorter than keys.
 func (f *Filter) ContainsBatch(keys [][]byte, out []bool) {
 	mustHold(out, len(keys))
-	var hashes [blockSize]uint64
-	for from := 0; from < len(keys); from += blockSize {
-		f.dir.Load().ContainsBatch(hashBlock(&hashes, keys[from:]), out[from:])
+	buf := hashBuffer(len(keys))
+	for from := 0; from < len(keys); from += len(buf) {
+		f.dir.Load().ContainsBatch(hashBlock(buf, keys[from:]), out[from:])
 	}
 }
 
@@ -31,9 +31,9 @@ func mustHold(out []bool, n int) {
 // AddBatch adds keys and returns how many it added: all of them, or keys[:n]
 // and [ErrFull]. It is not atomic: while it runs, a lookup may find any of them.
 func (f *Filter) AddBatch(keys [][]byte) (added int, err error) {
-	var hashes [blockSize]uint64
+	buf := hashBuffer(len(keys))
 	for n := 0; added < len(keys) && err == nil; added += n {
-		n, err = f.AddHashBatch(hashBlock(&hashes, keys[added:]))
+		n, err = f.AddHashBatch(hashBlock(buf, keys[added:]))
 	}
 	return added, err
 }
@@ -41,16 +41,24 @@ func (f *Filter) AddBatch(keys [][]byte) (added int, err error) {
 // AddHashBatch is [Filter.AddBatch] for hashes.
 func (f *Filter) AddHashBatch(hashes []uint64) (added int, err error) {
 	for n := 0; added < len(hashes) && err == nil; added += n {
-		n, err = f.dir.Load().AddRound(hashes[added:min(added+blockSize, len(hashes))], f.AddHash)
+		n, err = f.dir.Load().AddRound(hashes[added:min(added+segment.RoundSize, len(hashes))], f.AddHash)
 	}
 	return added, err
 }
 
-const blockSize = segment.RoundSize
+// hashBuffer inlines, so the buffer is on the stack. A long one lets keys stream
+// from memory with few pauses, and a short batch is spared the zeroing of it.
+func hashBuffer(keys int) []uint64 {
+	const short, long = 64, 4 * segment.RoundSize
+	if keys <= short {
+		return make([]uint64, short)
+	}
+	return make([]uint64, long)
+}
 
 // hashBlock returns the hashes of as many keys as fit in buf.
-func hashBlock(buf *[blockSize]uint64, keys [][]byte) []uint64 {
-	hashes := buf[:min(len(keys), blockSize)]
+func hashBlock(buf []uint64, keys [][]byte) []uint64 {
+	hashes := buf[:min(len(keys), len(buf))]
 	for i := range hashes {
 		hashes[i] = xxhash.Sum64(keys[i])
 	}

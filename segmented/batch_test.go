@@ -27,7 +27,7 @@ func withEachKernel(t *testing.T, test func(*testing.T)) {
 func TestBatchesAgreeWithSingleCalls(t *testing.T) {
 	withEachKernel(t, func(t *testing.T) {
 		for _, c := range []Config{{Capacity: 50}, {Capacity: 50, FingerprintBits: 32, BucketSize: 2}, {Capacity: 2_500_000}, fixed(3_000_000)} {
-			for _, n := range []int{0, 1, 15, 16, 17, 32, 33, 255, 256, 257, 513, 2000} {
+			for _, n := range []int{0, 1, 15, 16, 17, 32, 33, 64, 65, 255, 256, 257, 513, 1025, 2100} {
 				f, keys := newFilter(t, c), numbered(n)
 				if added, err := f.AddBatch(keys[:n/2]); added != n/2 || err != nil || f.Len() != n/2 {
 					t.Fatalf("AddBatch of %d = %d, %v", n/2, added, err)
