@@ -14,12 +14,7 @@ const (
 // Add stores one copy of hash.
 func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
 	s, k := d.locate(hash)
-	return d.Layout.add(s, k, ifAbsent)
-}
-
-// add takes the layout from its caller, so that its loads do not wait for s.
-func (l *Layout) add(s *Segment, k Key, ifAbsent bool) Outcome {
-	if !l.packed {
+	if l := d.Layout; !l.packed {
 		first, second := l.bucketsOf(k)
 		e := entry{first, second, l.fingerprint(k, s.rest(k))}
 		s.mu.Lock()

@@ -6,6 +6,7 @@ func (d *Directory) Delete(hash uint64) bool {
 	return d.Layout.delete(s, k)
 }
 
+// delete takes the layout from its caller, so that its loads do not wait for s.
 func (l *Layout) delete(s *Segment, k Key) bool {
 	if !l.packed {
 		first, second := l.bucketsOf(k)

@@ -24,7 +24,13 @@ func NewTable(capacity int, seed uint64) *Table {
 
 // Add stores one copy of hash and reports whether there was room.
 func (t *Table) Add(hash uint64) bool {
-	return t.layout.add(&t.only, Mix(hash, t.seed), false) == Added
+	s := &t.only
+	e := s.entryOf(Mix(hash, t.seed))
+	s.mu.Lock()
+	added := s.addUnmatched(e) || s.add(e, false) == Added
+	s.check()
+	s.mu.Unlock()
+	return added
 }
 
 // Delete removes one copy of hash and reports whether there was one.
