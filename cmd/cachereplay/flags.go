@@ -46,7 +46,7 @@ func parseFlags(args []string, help io.Writer) (opts options, err error) {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&opts.layout.Key, "key", "", "the `field` that holds the key: its number from 1, or its name in the header;\n0 is the whole line")
 	flags.StringVar(&opts.layout.Cost, "cost", "", "the `field` that holds a value's size; in an access log or oracleGeneral, bytes")
-	flags.StringVar(&opts.layout.Format, "format", "", "the `name` of the traces' format:\n"+trace.Formats+"\n(with -key, the first three are told apart without it)")
+	flags.StringVar(&opts.layout.Format, "format", "", "the `name` of the traces' format:\n"+trace.Formats+"\n(with -key, the first five are usually told apart without it)")
 	flags.Func("size", "the cache's `size` in entries, or with -cost a budget such as 64MB; repeat it, or\ngive a list such as 1000,10000 (default 1% and 10% of what all keys would take)",
 		func(list string) error { sizes = append(sizes, strings.Split(list, ",")...); return nil })
 	flags.Float64Var(&opts.absent, "absent", 0, "mix in keys that do not exist and never repeat, as this `share` of all requests (0 to 0.99)")

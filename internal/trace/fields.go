@@ -1,105 +1,21 @@
 package trace
 
 import (
-	"bufio"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 )
 
-// A table is text whose lines are divided into fields.
-type table struct {
-	rows      *csv.Reader
-	separator rune
-	top       [][]string // its first rows, at least one, which rows has yet to give
-}
-
-// openTable finds the separator if it is 0.
-func openTable(r io.Reader, separator rune) *table {
-	const topBytes = 1 << 16
-	text := bufio.NewReaderSize(newLines(r, MaxLine), topBytes)
-	peeked, _ := text.Peek(topBytes) // lines gives an error again
-	top := string(peeked)
-	if end := strings.LastIndexByte(top, '\n'); end > 0 {
-		top = top[:end]
-	}
-	if separator == 0 {
-		separator = findSeparator(top)
-	}
-	t := &table{rows: newRows(text, separator), separator: separator}
-	for rows := newRows(strings.NewReader(top), separator); ; {
-		row, err := nextRow(rows)
-		if err != nil {
-			break
-		}
-		t.top = append(t.top, slices.Clone(row))
-	}
-	if t.top == nil {
-		t.top = [][]string{{""}}
-	}
-	return t
-}
-
-var quotedText = regexp.MustCompile(`"[^"\n]*"`)
-
-// findSeparator returns the mark that most lines have outside of quotes, or else
-// a space. Semicolons come before commas, since they go with decimal commas.
-func findSeparator(text string) rune {
-	lines := strings.Split(quotedText.ReplaceAllString(text, "x"), "\n")
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
-	best, most := ' ', len(lines)/2
-	for _, mark := range "\t;,|" {
-		n := 0
-		for _, line := range lines {
-			if strings.ContainsRune(strings.TrimSpace(line), mark) {
-				n++
-			}
-		}
-		if n > most {
-			best, most = mark, n
-		}
-	}
-	return best
-}
-
-func newRows(r io.Reader, separator rune) *csv.Reader {
-	rows := csv.NewReader(r)
-	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = separator, -1, true
-	rows.LazyQuotes = true                    // logs do not escape a quote inside a field
-	rows.TrimLeadingSpace = separator != '\t' // it would take an empty field's tab for space
-	return rows
-}
-
-// nextRow skips rows that are blank, and trims the space around each field.
-func nextRow(rows *csv.Reader) ([]string, error) {
-	for {
-		row, err := rows.Read()
-		if err != nil {
-			return nil, err
-		}
-		blank := true
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
-			blank = blank && row[i] == ""
-		}
-		if !blank {
-			return row, nil
-		}
-	}
-}
-
 // headerAt returns the header's place among the rows, or -1. It is the first
 // row that has the name, if one is given. Any rows above it are a title.
 func (t *table) headerAt(name string) int {
 	const deepest = 20
 	for i, row := range t.top[:min(len(t.top), deepest)] {
-		if name != "" && t.fieldNamed(row, name) >= 0 || name == "" && t.isHeader(i) {
+		if name != "" && fieldNamed(row, name) >= 0 || name == "" && t.isHeader(i) {
 			return i
 		}
 	}
@@ -116,8 +32,9 @@ func (t *table) isHeader(at int) bool {
 	for i := range row {
 		hasName := func(row []string) bool { return i < len(row) && strings.ContainsFunc(row[i], unicode.IsLetter) }
 		hasNumber := func(row []string) bool { return i < len(row) && startsWithDigit(row[i]) }
-		lacksNumber := func(row []string) bool { return !hasNumber(row) }
-		if slices.ContainsFunc(above, hasName) && !slices.ContainsFunc(above, hasNumber) && !slices.ContainsFunc(below, lacksNumber) {
+		lacksNumber := func(row []string) bool { return i >= len(row) || !hasNumber(row) && row[i] != "" && row[i] != "-" }
+		if slices.ContainsFunc(above, hasName) && !slices.ContainsFunc(above, hasNumber) &&
+			slices.ContainsFunc(below, hasNumber) && !slices.ContainsFunc(below, lacksNumber) {
 			return true
 		}
 	}
@@ -127,10 +44,7 @@ func (t *table) isHeader(at int) bool {
 func startsWithDigit(field string) bool { return field != "" && '0' <= field[0] && field[0] <= '9' }
 
 // fieldNamed allows for a header that is written as a comment.
-func (t *table) fieldNamed(header []string, name string) int {
-	if t.separator == ' ' && header[0] == "#" {
-		header = header[1:]
-	}
+func fieldNamed(header []string, name string) int {
 	return slices.IndexFunc(header, func(field string) bool {
 		return strings.EqualFold(field, name) || strings.EqualFold(strings.TrimLeft(field, "# "), name)
 	})
@@ -148,6 +62,12 @@ type columns struct {
 }
 
 func (t *table) findColumns(l Layout) (c columns, err error) {
+	if t.rival != 0 {
+		return c, fmt.Errorf("its fields may be divided at %q or at %q: say which, with -format csv, semicolon, pipe or space", t.separator, t.rival)
+	}
+	if row := t.top[0]; l.Format == "" && l.Key == "7" && len(row) > 7 && strings.HasPrefix(row[3], "[") && strings.Contains(row[5], " ") {
+		return c, errors.New("field 7 of an access log is the status, since the quoted request is one field: use -format combined")
+	}
 	name := ""
 	if isFieldName(l.Key) {
 		name = l.Key
@@ -168,10 +88,35 @@ func (t *table) findColumn(field string, headerAt int) (int, error) {
 	}
 	if headerAt < 0 {
 		headerAt = max(t.headerAt(""), 0)
-	} else if i := t.fieldNamed(t.top[headerAt], field); i >= 0 {
-		return i, nil
+	} else if i := fieldNamed(t.top[headerAt], field); i >= 0 {
+		return t.columnUnder(headerAt, i)
 	}
 	return 0, fmt.Errorf("no field is named %q: give a number, or a name from %s", field, listFields(t.top[headerAt]))
+}
+
+// columnUnder returns the column that name i of the header stands for, if the
+// names line up with the fields.
+func (t *table) columnUnder(headerAt, i int) (int, error) {
+	if headerAt+1 == len(t.top) {
+		return i, nil
+	}
+	header, row := t.top[headerAt], t.top[headerAt+1]
+	names, fields := widthOf(header), widthOf(row)
+	switch {
+	case t.separator == ' ' && names == fields+1 && i > 0 && (header[0] == "#" || header[0] == "#Fields:"):
+		return i - 1, nil
+	case fields > len(header) || t.separator == ' ' && fields != names:
+		return 0, fmt.Errorf("the header has %d names for %d fields: give a number from %s", names, fields, listFields(row))
+	}
+	return i, nil
+}
+
+// widthOf leaves out empty fields at the end.
+func widthOf(row []string) int {
+	for row[len(row)-1] == "" { // no row is blank
+		row = row[:len(row)-1]
+	}
+	return len(row)
 }
 
 func listFields(row []string) string {
@@ -231,8 +176,8 @@ func (t *table) addRow(to *Trace, row []string, at columns) (err error) {
 }
 
 // hasSwallowedRows tells a stray quote from a field that is meant to have several
-// lines: what follows the line break has as many fields as a row.
+// lines: what follows the break has as many fields as a row.
 func (t *table) hasSwallowedRows(field string) bool {
 	_, rest, broken := strings.Cut(field, "\n")
-	return broken && strings.Count(rest, string(t.separator)) >= len(t.top[0])-1
+	return broken && (t.separator == ' ' || strings.Count(rest, string(t.separator)) >= len(t.top[0])-1)
 }

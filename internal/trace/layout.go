@@ -17,11 +17,11 @@ type Layout struct {
 }
 
 // Formats lists the values of Layout.Format.
-const Formats = "csv, tsv, space, common, combined, redis, arc or oracleGeneral"
+const Formats = "csv, tsv, space, semicolon, pipe, common, combined, redis, arc or oracleGeneral"
 
 const wholeLine = "0"
 
-var separatorOfFormat = map[string]rune{"": 0, "csv": ',', "tsv": '\t', "space": ' '}
+var separatorOfFormat = map[string]rune{"": 0, "csv": ',', "tsv": '\t', "space": ' ', "semicolon": ';', "pipe": '|'}
 
 // A reader appends the requests of one file, which is no longer compressed.
 type reader func(*Trace, io.Reader) error

@@ -22,7 +22,10 @@ type lines struct {
 	number   int // of the last line read
 	searched int // bytes of the next line that are known not to end it
 	err      error
-	unread   []byte // for Read
+
+	// For Read.
+	edit   func(line []byte) []byte // may be nil
+	unread []byte
 }
 
 func newLines(r io.Reader, limit int) *lines {
@@ -75,6 +78,9 @@ func (l *lines) Read(p []byte) (int, error) {
 		line, err := l.next()
 		if err != nil {
 			return 0, err
+		}
+		if l.edit != nil {
+			line = l.edit(line)
 		}
 		l.unread = append(append(l.unread, line...), '\n')
 	}

@@ -88,6 +88,24 @@ func TestTables(t *testing.T) {
 	}
 }
 
+func TestColumnsAreNeverShiftedSilently(t *testing.T) {
+	wantRequests(t, Layout{Key: "uri"}, "#Version: 1.0\n#Fields: time uri status\n10:00 /a 200\n", "/a")
+	wantRequests(t, Layout{Key: "key"}, "# key size\n0 a 10\n", "a")
+	wantRefusal(t, Layout{Key: "key"}, "key,size\n1,a,10\n", "2 names for 3 fields")
+	wantRefusal(t, Layout{Key: "key"}, "time key\n2024-01-01 10:00 a\n", "2 names for 3 fields")
+	wantRefusal(t, Layout{Key: "key"}, "request time key size\n10:00 a 5\n", "4 names for 3 fields")
+
+	wantRefusal(t, Layout{Key: "2"}, "0,a,(X11; Linux)\n", "at ',' or at ';'")
+	wantRefusal(t, Layout{Key: "2"}, "0 user|1 5\n", "at '|' or at ' '")
+	wantRequests(t, Layout{Key: "2", Format: "semicolon"}, "0,5;a\n", "a")
+	wantRefusal(t, Layout{Key: "7"}, `h - - [01/Aug/1995:00:00:00 -0400] "GET /a HTTP/1.0" 200 5`, "use -format combined")
+
+	wantRequests(t, Layout{Key: "2"}, "en \"A\"_B 1\nen \"C\" 1\n", `"A"_B|C`)
+	wantRequests(t, Layout{Key: "2"}, "1\t\"a b\" c\t1\n2\t\"d\" \t1\n", `"a b" c|d`)
+	wantRefusal(t, Layout{Key: "2"}, "en \"A 1 0\nen B\" 1 0\n", "opens a quote")
+	wantRequests(t, Layout{Key: "1", Cost: "2"}, "key,size\na,-\na,5\nb,-\n", "a=5|a=5|b=1")
+}
+
 func TestFlagsThatMakeNoSenseAreNamed(t *testing.T) {
 	for layout, cause := range map[Layout]string{
 		{Format: "json"}:                  Formats,
