@@ -327,3 +327,7 @@ func newRistrettoHasher[K ristretto.Key](keyToHash func(K) (uint64, uint64)) ris
 	}
 	return ristrettoHasher[K]{keyToHash: z.KeyToHash[K]}
 }
+
+// Generic code is compiled in the user's package, which can inline the filter's
+// lookup only if this one has done so too.
+var _ *Ristretto[string, struct{}]
