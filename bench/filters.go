@@ -71,9 +71,9 @@ func (s *suite) compareFilters(n, size int, peers ...filterPeer) []filterResult 
 }
 
 // falsePositives looks up absent keys until enough of them are found to give the
-// rate to a tenth, which it can down to a rate of 1e-6.
+// rate to about 15%, which it can down to a rate of 1e-6.
 func (s *suite) falsePositives(countFound func(ids []int) int) string {
-	const enough, mostRounds = 100, 100
+	const enough, mostRounds = 50, 64
 	found, probes, n := 0, 0, s.scaled(lookups)
 	for ; found < enough && probes < mostRounds*n; probes += n {
 		found += countFound(span(absent+probes, n))

@@ -53,7 +53,8 @@ func (f *Filter) Merge(other *Filter) error {
 
 // Compact returns a new filter with the same keys, in as few segments as hold
 // them, and no fewer than at the first Capacity. It can grow again, and keeps
-// the rate. f is unchanged: drop it to free its memory.
+// the rate. f is unchanged: drop it to free its memory. After growth of more
+// than 128 times, deleted keys can leave entries behind, and those stay too.
 //
 // It is safe beside other calls, and takes every key that is present from the
 // start of the call to its end. A write made meanwhile may reach only f, so stop
