@@ -17,8 +17,8 @@ var counting = []string{"shared_preload_libraries=pg_stat_statements", "autovacu
 func TestBarrierCost(t *testing.T) {
 	onOneServer(t, counting, map[string]func(*testing.T, *pgtest.Cluster){
 		"idle, it is two light statements for all tables": idleCost,
-		"the log is written at most twice a millisecond": logWrites,
-		"an open transaction causes no stream of writes": openTransactionWrites,
+		"the log is written at most twice a millisecond":  logWrites,
+		"an open transaction causes no stream of writes":  openTransactionWrites,
 	})
 }
 

@@ -2,6 +2,7 @@ package pgfeed_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,11 +21,13 @@ import (
 
 func TestConnections(t *testing.T) {
 	onOneServer(t, nil, map[string]func(*testing.T, *pgtest.Cluster){
-		"through PgBouncer":                       pgBouncer,
-		"rotated credentials are used":            rotatedCredentials,
-		"a busy pool does not end the lease":      busyPool,
-		"a role's timeouts and read-only default": strictRole,
-		"a database that is made read-only":       readOnlyDatabase,
+		"through PgBouncer":                         pgBouncer,
+		"rotated credentials are used":              rotatedCredentials,
+		"a busy pool does not end the lease":        busyPool,
+		"a role's timeouts and read-only default":   strictRole,
+		"a database that is made read-only":         readOnlyDatabase,
+		"it is made read-only while the slot waits": readOnlyDuringSlot,
+		"a connection that was busy is asked later": busyConnectionElsewhere,
 	})
 }
 
@@ -135,7 +138,65 @@ func strictRole(t *testing.T, cluster *pgtest.Cluster) {
 
 func readOnlyDatabase(t *testing.T, cluster *pgtest.Cluster) {
 	db := newDatabase(t, cluster, usersTable)
-	r := db.replica(db.dsn(), 0)
+	replicas := []replica{db.replica(db.dsn(), 0), db.replica(db.dsn()+"&target_session_attrs=primary", 0)}
 	db.exec("ALTER DATABASE " + db.name + " SET default_transaction_read_only = on")
+	for _, r := range replicas {
+		db.wantSetupError(r.Sync(db.ctx), "read-only")
+	}
+}
+
+func readOnlyDuringSlot(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, usersTable)
+	open := db.begin("INSERT INTO users VALUES (500, 'open')")
+	r := db.start(pgfeed.Config[int64]{DSN: db.dsn(), Publication: "keys", Table: "users"}, db.pool, 0)
+	r.wantWaitFor(open)
+	db.exec("ALTER DATABASE " + db.name + " SET default_transaction_read_only = on")
+	db.must(open.Commit(db.ctx))
 	db.wantSetupError(r.Sync(db.ctx), "read-only")
 }
+
+// The pool hands out the connection that came back last, so one below it is
+// used only in a burst.
+func busyConnectionElsewhere(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, usersTable)
+	var astray atomic.Bool
+	var releases atomic.Int32
+	pool := db.newPool(db.dsn(), func(c *pgxpool.Config) {
+		c.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) error {
+			if astray.Swap(false) {
+				c.Database = "postgres"
+			}
+			return nil
+		}
+		c.ConnConfig.Tracer = releaseCounter{count: &releases}
+	})
+	r := db.start(pgfeed.Config[int64]{Conn: db.connect(pool, ""), Table: "users"}, pool, time.Hour).ready()
+	acquire := func() *pgxpool.Conn {
+		db.eventually("the feed leaves the pool alone", func() bool {
+			before := releases.Load()
+			time.Sleep(100 * time.Millisecond)
+			return releases.Load() == before
+		})
+		conn, err := pool.Acquire(db.ctx)
+		db.must(err)
+		t.Cleanup(conn.Release)
+		return conn
+	}
+	right := acquire()
+	astray.Store(true)
+	wrong := acquire()
+	right.Release()
+	before := releases.Load()
+	db.eventually("the idle connection is asked", func() bool { db.must(r.Sync(db.ctx)); return releases.Load() > before })
+	right = acquire()
+	wrong.Release()
+	right.Release()
+	db.eventually("trust ends", func() bool { return errors.Is(r.Sync(db.ctx), guard.ErrSetup) || r.Stats().Guard.Rebuilds > 0 })
+}
+
+type releaseCounter struct {
+	pgx.QueryTracer // never called: the test runs no query on the pool
+	count           *atomic.Int32
+}
+
+func (c releaseCounter) TraceRelease(*pgxpool.Pool, pgxpool.TraceReleaseData) { c.count.Add(1) }

@@ -25,7 +25,7 @@ var errEnough = errors.New("no more keys are wanted")
 
 func (f *feed[K]) Keys(ctx context.Context) iter.Seq2[K, error] {
 	return func(yield func(K, error) bool) {
-		parser, wanted := f.keys.newParser(), true
+		parser, wanted := f.keys.newParser(f.table.KeyColumns), true
 		err := f.table.Scan(ctx, func(text wal.Key) error {
 			key, ok, err := parser.parse(text)
 			if wanted = !ok || yield(key, nil); !wanted {
@@ -40,7 +40,7 @@ func (f *feed[K]) Keys(ctx context.Context) iter.Seq2[K, error] {
 }
 
 func (f *feed[K]) Follow(ctx context.Context, apply func(guard.Change[K])) error {
-	parser := f.keys.newParser()
+	parser := f.keys.newParser(f.table.KeyColumns)
 	return explain(f.table.Follow(ctx, func(t *wal.Transaction) error {
 		var keys [wal.Delete + 1][]K
 		for op, text := range t.Rows(f.keys.columns()) {

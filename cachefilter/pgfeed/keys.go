@@ -29,7 +29,16 @@ type part struct {
 	// code parses the text, and vouches for that.
 	columnTypes []string
 
-	set func(to reflect.Value, text []byte) error
+	set setter
+
+	// setNumber, if any, takes the place of set on a column of numbers.
+	setNumber setter
+}
+
+type setter func(to reflect.Value, text []byte) error
+
+func holdsNumbers(c catalog.Column) bool {
+	return slices.Contains([]string{"int2", "int4", "int8", "oid", "numeric"}, c.BaseType)
 }
 
 // errOutOfRange marks a key that nobody can ask for.
@@ -70,20 +79,19 @@ func newKeyFormat[K comparable](columns int, parse func(string) (K, error)) (*ke
 func partFor(t reflect.Type) (_ part, ok bool) {
 	switch zero := reflect.Zero(t); {
 	case zero.CanInt() || zero.CanUint():
-		// On an integer column, an id that unmarshals from "user_7" is still 7.
-		p := part{t, []string{"int2", "int4", "int8"}, setInteger}
 		if unmarshals(t) {
-			p.columnTypes, p.set = nil, setIntegerOrUnmarshal
+			// An id that is written in hex is 10 in an integer column, and "a" in one of text.
+			return part{goType: t, set: unmarshal, setNumber: setInteger}, true
 		}
-		return p, true
+		return part{goType: t, columnTypes: []string{"int2", "int4", "int8"}, set: setInteger}, true
 	case unmarshals(t):
-		return part{t, nil, unmarshal}, true
+		return part{goType: t, set: unmarshal}, true
 	case t.Kind() == reflect.String:
-		return part{t, []string{"text", "varchar", "enum"}, setString}, true
+		return part{goType: t, columnTypes: []string{"text", "varchar", "enum"}, set: setString}, true
 	case t.Kind() == reflect.Bool:
-		return part{t, []string{"bool"}, setBool}, true
+		return part{goType: t, columnTypes: []string{"bool"}, set: setBool}, true
 	case t.ConvertibleTo(reflect.TypeFor[[16]byte]()):
-		return part{t, []string{"uuid"}, setUUID}, true
+		return part{goType: t, columnTypes: []string{"uuid"}, set: setUUID}, true
 	}
 	return part{}, false
 }
@@ -112,13 +120,6 @@ func setInteger(to reflect.Value, text []byte) error {
 	return nil
 }
 
-func setIntegerOrUnmarshal(to reflect.Value, text []byte) error {
-	if err := setInteger(to, text); !errors.Is(err, strconv.ErrSyntax) {
-		return err
-	}
-	return unmarshal(to, text)
-}
-
 func setString(to reflect.Value, text []byte) error {
 	to.SetString(string(text))
 	return nil
@@ -143,8 +144,13 @@ type parser[K comparable] struct {
 	fields []reflect.Value // of key
 }
 
-func (f *keyFormat[K]) newParser() *parser[K] {
-	p := &parser[K]{parts: f.parts}
+func (f *keyFormat[K]) newParser(columns []catalog.Column) *parser[K] {
+	p := &parser[K]{parts: slices.Clone(f.parts)}
+	for i, c := range columns {
+		if part := &p.parts[i]; part.setNumber != nil && holdsNumbers(c) {
+			part.set = part.setNumber
+		}
+	}
 	whole := reflect.ValueOf(&p.key).Elem()
 	if !f.isStruct {
 		p.fields = []reflect.Value{whole}
@@ -170,10 +176,15 @@ func (p *parser[K]) parse(text wal.Key) (_ K, ok bool, _ error) {
 }
 
 // check refuses a column in which the loader could find a row by a K that the
-// feed never reports.
-func (f *keyFormat[K]) check(shape *catalog.Shape, facts server.Facts) error {
+// feed never reports. shape is table itself, or one of its dependents.
+func (f *keyFormat[K]) check(shape, table *catalog.Shape, facts server.Facts) error {
 	for i, c := range shape.KeyColumns {
-		if problem := f.parts[i].mismatch(c, shape.Dependent, facts); problem != "" {
+		problem := f.parts[i].mismatch(c, shape.Dependent, facts)
+		if own := table.KeyColumns[i]; f.parts[i].setNumber != nil && holdsNumbers(c) != holdsNumbers(own) {
+			problem = fmt.Sprintf("is %s and that of %s is %s, so they spell a %v differently; give ParseKey, or use columns of one type",
+				c.Type, table.Name(), own.Type, f.parts[i].goType)
+		}
+		if problem != "" {
 			return server.Errorf("column %s of %s %s", server.Quote(c.Name), shape.Name(), problem)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,13 +18,14 @@ import (
 
 func TestKeys(t *testing.T) {
 	onOneServer(t, nil, map[string]func(*testing.T, *pgtest.Cluster){
-		"composite keys":                         compositeKeys,
-		"UUIDs and other types with no parser":   keysWithoutParser,
-		"a joined value is dropped by any table": joinedValues,
-		"by email beside by id":                  byEmail,
-		"by lower(email)":                        byLowerEmail,
-		"keys are spelled as the loaders do":     latin1,
-		"tables are found as the loaders do":     loadersSearchPath,
+		"composite keys":                           compositeKeys,
+		"UUIDs and other types with no parser":     keysWithoutParser,
+		"digits in a text column are unmarshalled": digitsAreUnmarshalled,
+		"a joined value is dropped by any table":   joinedValues,
+		"by email beside by id":                    byEmail,
+		"by lower(email)":                          byLowerEmail,
+		"keys are spelled as the loaders do":       latin1,
+		"tables are found as the loaders do":       loadersSearchPath,
 	})
 }
 
@@ -102,6 +104,33 @@ func keysWithoutParser(t *testing.T, cluster *pgtest.Cluster) {
 	wantKeys[[16]byte](db, arrays, first, second)
 	db.exec("ALTER TYPE plan RENAME VALUE 'free' TO 'basic'")
 	wantKeys(db, all, key{first, 1, 1, "basic", true}, key{second, 2, 2, "paid", false})
+}
+
+// hexID is written "10" when it is 16.
+type hexID uint64
+
+func (id *hexID) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 16, 64)
+	*id = hexID(n)
+	return err
+}
+
+func digitsAreUnmarshalled(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, `
+		CREATE DOMAIN serial_number AS bigint; CREATE DOMAIN part_number AS serial_number;
+		CREATE TABLE t (code text, number part_number, PRIMARY KEY (code, number)); INSERT INTO t VALUES ('ff', 255), ('10', 16);
+		CREATE PUBLICATION keys FOR TABLE t`)
+	conn := db.connect(db.pool, "")
+	follow := func(column string, also ...pgfeed.Dependent) *guard.Guard[hexID] {
+		return newGuard(db, pgfeed.Config[hexID]{Conn: conn, Table: "t", KeyColumn: column, Also: also}, guard.Config[hexID]{})
+	}
+	byCode, byNumber := follow("code"), follow("number")
+	wantKeys(db, byCode, 255, 16)
+	wantKeys(db, byNumber, 255, 16)
+	db.exec("INSERT INTO t VALUES ('20', 32)")
+	wantKeys(db, byCode, 255, 16, 32)
+	wantKeys(db, byNumber, 255, 16, 32)
+	db.wantSetupError(follow("code", pgfeed.Dependent{Table: "t", KeyColumns: []string{"number"}}).Ready(db.ctx), "differently")
 }
 
 func joinedValues(t *testing.T, cluster *pgtest.Cluster) {

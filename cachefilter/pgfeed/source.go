@@ -26,7 +26,8 @@ type Config[K comparable] struct {
 
 	// KeyColumn holds the key. K is an integer type for an integer column, a
 	// string type for text, varchar or an enum, a [16]byte type for uuid, or any
-	// type that implements [encoding.TextUnmarshaler].
+	// type that implements [encoding.TextUnmarshaler]. An integer type is not
+	// unmarshalled from a column of numbers.
 	KeyColumn string
 
 	// KeyColumns stand in for KeyColumn. They fill the fields of a struct K, in

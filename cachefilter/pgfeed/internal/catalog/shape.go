@@ -134,8 +134,12 @@ const columnsQuery = `
 	       concat(a.attnum, ',', a.xmin)
 	FROM unnest($2::text[]) WITH ORDINALITY AS key (name, position)
 	LEFT JOIN pg_attribute a ON a.attrelid = to_regclass($1) AND a.attname = name::name AND a.attnum > 0
-	LEFT JOIN pg_type t ON t.oid = a.atttypid
-	LEFT JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+	LEFT JOIN LATERAL (
+		WITH RECURSIVE domains AS (
+			SELECT typname, typtype, typbasetype FROM pg_type WHERE oid = a.atttypid
+			UNION ALL SELECT t.typname, t.typtype, t.typbasetype FROM pg_type t JOIN domains d ON t.oid = d.typbasetype
+		) SELECT * FROM domains WHERE typbasetype = 0
+	) AS base ON true
 	ORDER BY position`
 
 const firstUserOID = "16384"

@@ -21,6 +21,7 @@ type Facts struct {
 	Identity string
 	Version  int    // as in 15_00_04
 	Role     string // quoted
+	ReadOnly bool   // as the feed's own role may be
 
 	// KnownEncoding says that text reaches the feed as it reaches the loaders.
 	KnownEncoding bool
@@ -46,8 +47,8 @@ func (s *Server) check(ctx context.Context, conn *pgx.Conn) (f Facts, err error)
 		       EXISTS (SELECT FROM pg_roles WHERE rolname = session_user AND (rolsuper OR rolreplication)
 		                                       OR rolname = 'rds_replication' AND pg_has_role(oid, 'member')),
 		       to_regrole('rds_replication') IS NOT NULL,
-		       (SELECT source = 'client' FROM pg_settings WHERE name = 'client_encoding')`,
-	).Scan(&f.Identity, &f.Version, &f.Role, &f.Encoding, &walLevel, &standbys, &standby, &mayReplicate, &rds, &encodingChosen)
+		       (SELECT source = 'client' FROM pg_settings WHERE name = 'client_encoding'), `+ReadOnly,
+	).Scan(&f.Identity, &f.Version, &f.Role, &f.Encoding, &walLevel, &standbys, &standby, &mayReplicate, &rds, &encodingChosen, &f.ReadOnly)
 	// SQL_ASCII is never converted.
 	f.KnownEncoding = encodingChosen || f.Encoding == "UTF8" || f.Encoding == "SQL_ASCII"
 	switch {
@@ -75,7 +76,7 @@ const isStandby = "the server is a standby; connect to the primary"
 // feed's own role or connection is read-only. Without the loaders' pool to ask,
 // that is the one sign that another server has taken over.
 func refuseFormerPrimary(ctx context.Context, conn *pgconn.PgConn) error {
-	row, err := Row(ctx, conn, `SELECT pg_is_in_recovery(), setting = 'on' AND source IN ('configuration file', 'command line', 'database')
+	row, err := Row(ctx, conn, `SELECT pg_is_in_recovery(), setting = 'on' AND source IN ('configuration file', 'command line', 'global', 'database')
 		FROM pg_settings WHERE name = 'default_transaction_read_only'`)
 	switch {
 	case err != nil:

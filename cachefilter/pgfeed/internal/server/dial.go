@@ -88,10 +88,19 @@ func swallowedPassword(c *pgx.ConnConfig) bool {
 func (d Dialer) config(ctx context.Context) (*pgx.ConnConfig, error) {
 	if d.pool == nil {
 		config, err := parseDSN(d.dsn)
-		if err == nil && config.ValidateConnect == nil {
-			config.ValidateConnect = refuseFormerPrimary
+		if err != nil {
+			return nil, err
 		}
-		return config, err
+		sessionAttrs := config.ValidateConnect
+		config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+			if sessionAttrs != nil {
+				if err := sessionAttrs(ctx, conn); err != nil {
+					return err
+				}
+			}
+			return refuseFormerPrimary(ctx, conn)
+		}
+		return config, nil
 	}
 	pool := d.pool.Config()
 	if d.dsn == "" {

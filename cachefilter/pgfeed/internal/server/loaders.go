@@ -3,9 +3,12 @@ package server
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
@@ -53,7 +56,8 @@ func (l *loaders) elsewhere() error {
 // A PoolWatch finds out when the loaders come to read another server.
 type PoolWatch struct {
 	server *Server
-	opened int64 // connections that the pool had opened at the last check
+	opened int64                   // connections that the pool had opened at the last check
+	asked  map[*pgconn.PgConn]bool // since that number last changed
 }
 
 // WatchPool returns nil if there is no pool.
@@ -61,33 +65,60 @@ func (s *Server) WatchPool() *PoolWatch {
 	if s.loaders == nil {
 		return nil
 	}
-	return &PoolWatch{server: s}
+	return &PoolWatch{server: s, asked: make(map[*pgconn.PgConn]bool)}
 }
 
-// Check asks one connection of the pool, or all idle ones if some are new. A
+// Check asks the idle connections that it has yet to ask, or else any one. A
 // pool that is busy or failing proves nothing, so that is no error.
-func (w *PoolWatch) Check(ctx context.Context) (err error) {
+func (w *PoolWatch) Check(ctx context.Context) error {
+	conns := w.acquire(ctx)
+	answers := make([]*loaders, len(conns))
+	var asking sync.WaitGroup
+	for i, conn := range conns {
+		w.asked[conn.Conn().PgConn()] = true
+		asking.Go(func() { answers[i], _ = askAndRelease(ctx, conn) })
+	}
+	asking.Wait()
+	for _, l := range answers {
+		if l != nil && l.identity != w.server.Identity {
+			return l.elsewhere()
+		}
+	}
+	return nil
+}
+
+func (w *PoolWatch) acquire(ctx context.Context) (conns []*pgxpool.Conn) {
 	pool := w.server.dialer.pool
-	var conns []*pgxpool.Conn
-	if opened := pool.Stat().NewConnsCount(); opened != w.opened {
-		conns, w.opened = pool.AcquireAllIdle(ctx), opened
+	if w.someUnasked(pool.Stat()) {
+		for i, conn := range slices.Backward(pool.AcquireAllIdle(ctx)) {
+			if !w.asked[conn.Conn().PgConn()] || i == 0 && len(conns) == 0 {
+				conns = append(conns, conn)
+			} else {
+				conn.Release()
+			}
+		}
 	}
 	if len(conns) == 0 {
 		if conn, err := pool.Acquire(ctx); err == nil {
 			conns = append(conns, conn)
 		}
 	}
-	answers := make(chan *loaders)
-	for _, conn := range conns {
-		go func() {
-			l, _ := askAndRelease(ctx, conn)
-			answers <- l
-		}()
+	return conns
+}
+
+// someUnasked starts over with each new connection, which also forgets those
+// that were hijacked from the pool.
+func (w *PoolWatch) someUnasked(pool *pgxpool.Stat) bool {
+	if pool.NewConnsCount() != w.opened {
+		w.opened = pool.NewConnsCount()
+		clear(w.asked)
 	}
-	for range conns {
-		if l := <-answers; l != nil && l.identity != w.server.Identity {
-			err = l.elsewhere()
+	for conn := range w.asked {
+		select {
+		case <-conn.CleanupDone():
+			delete(w.asked, conn)
+		default:
 		}
 	}
-	return err
+	return len(w.asked) < int(pool.TotalConns())
 }

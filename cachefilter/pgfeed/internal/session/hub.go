@@ -83,8 +83,9 @@ func (h *Hub) replace(old *session, srv *server.Server, reader catalog.Reader) *
 type Request struct {
 	Targets []catalog.Target // the table of the keys, and then its dependents
 
-	// CheckKey refuses key columns that the caller cannot read rightly.
-	CheckKey func(*catalog.Shape, server.Facts) error
+	// CheckKey refuses key columns that the caller cannot read rightly. It is
+	// given each target's shape, beside that of the first.
+	CheckKey func(shape, first *catalog.Shape, _ server.Facts) error
 }
 
 // Open checks the set-up, joins the stream and takes the snapshot for a scan.
@@ -109,6 +110,7 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 	if t.shapes, err = describe(ctx, t.scan.conn, reader, srv.Facts, r); err != nil {
 		return nil, err
 	}
+	t.KeyColumns = t.shapes[0].KeyColumns
 	described := time.Now()
 	s, err := h.session(ctx, srv, reader)
 	if err != nil {
@@ -143,11 +145,12 @@ func describe(ctx context.Context, conn *pgx.Conn, reader catalog.Reader, facts 
 	defer cancel()
 	for _, target := range r.Targets {
 		shape, err := reader.Describe(ctx, conn, target)
+		shapes = append(shapes, shape)
 		if err == nil {
 			err = shape.CheckColumns(facts.Role)
 		}
 		if err == nil {
-			err = r.CheckKey(shape, facts)
+			err = r.CheckKey(shape, shapes[0], facts)
 		}
 		if err == nil {
 			err = shape.CheckStream(ctx, conn)
@@ -155,7 +158,6 @@ func describe(ctx context.Context, conn *pgx.Conn, reader catalog.Reader, facts 
 		if err != nil {
 			return nil, err
 		}
-		shapes = append(shapes, shape)
 	}
 	return shapes, nil
 }

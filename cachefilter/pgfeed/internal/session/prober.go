@@ -54,7 +54,7 @@ type prober struct {
 	last      mark
 	snapshot  string // last's
 	busy      bool   // it differed from the one before
-	readOnly  *bool
+	readOnly  bool   // the server was, when last asked
 	flusher   flusher
 	review    review
 	busyQuery string
@@ -62,7 +62,7 @@ type prober struct {
 
 func newProber(c *control, reader catalog.Reader) *prober {
 	p := &prober{
-		control: c, reader: reader, flusher: newFlusher(reader.Version),
+		control: c, reader: reader, readOnly: c.server.ReadOnly, flusher: newFlusher(reader.Version),
 		urgent: newSignal(), soon: newSignal(), passed: newSignal(), flush: newSignal(),
 	}
 	p.busyQuery = probeColumns + reader.Digest() + `,
@@ -137,6 +137,9 @@ func (p *prober) run(ctx context.Context) (err error) {
 
 // probe takes a mark, and gives it to each table whose keys it can vouch for.
 func (p *prober) probe(ctx context.Context) error {
+	for time.Since(epoch) < p.wanted.Level() {
+		time.Sleep(time.Microsecond) // until a coarse clock ticks
+	}
 	p.soon.clear()
 	m := mark{began: time.Since(epoch)}
 	tables := p.currentTables()
@@ -205,10 +208,9 @@ func (p *prober) read(ctx context.Context, r *reading, withDigest bool) error {
 	if r.wrote {
 		p.flusher.wrote(wal.LSN(r.written))
 	}
-	// A role may be read-only from the start.
-	if p.readOnly != nil && !*p.readOnly && r.readOnly {
+	if !p.readOnly && r.readOnly {
 		return errReadOnly
 	}
-	p.readOnly = new(r.readOnly)
+	p.readOnly = r.readOnly
 	return server.CheckStandbyNames(r.standbys)
 }

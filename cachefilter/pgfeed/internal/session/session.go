@@ -8,7 +8,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -183,7 +182,10 @@ func (s *session) watchPool(pool *server.PoolWatch) error {
 		case <-s.ctx.Done():
 			return nil
 		}
-		if err := errors.Join(pool.Check(s.ctx), sleep(s.ctx, poolInterval)); err != nil {
+		if err := pool.Check(s.ctx); err != nil {
+			return err
+		}
+		if err := sleep(s.ctx, poolInterval); err != nil {
 			return err
 		}
 		s.prober.passed.clear() // the other tables' barriers of the same renewal

@@ -12,6 +12,9 @@ import (
 
 // A Table is one scan of a table's keys, and the transactions after it.
 type Table struct {
+	// KeyColumns are those of the first target. The Table fails if they change.
+	KeyColumns []catalog.Column
+
 	session *session
 	ctx     context.Context // its cause is why the table cannot be followed
 	fail    context.CancelCauseFunc
@@ -91,9 +94,10 @@ func (t *Table) Barrier(ctx context.Context, since time.Time) error {
 	defer release()
 	prober, received := t.session.prober, &t.session.stream.Received
 
-	goal := max(since.Sub(epoch), 1)
+	// On a coarse clock, a mark that began at since may have begun before it.
+	goal := max(since.Sub(epoch), 0) + 1
 	if marked := t.marked.Level(); marked == 0 {
-		prober.want(time.Since(epoch)) // earlier marks did not cover this table
+		prober.want(time.Since(epoch) + 1) // earlier marks did not cover this table
 	} else if marked < goal {
 		prober.want(goal)
 	} else {

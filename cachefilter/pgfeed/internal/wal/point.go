@@ -54,7 +54,9 @@ func (s Snapshot) Includes(other Snapshot) bool {
 // EndedBefore reports whether the writer of a row that s sees had certainly
 // ended when the earlier snapshot was taken.
 func (s Snapshot) EndedBefore(writer uint32, earlier Snapshot) bool {
-	return s.widen(writer) < earlier.oldest
+	// s sees no row from its future, so such an id is from before the last wrap.
+	id := s.widen(writer)
+	return id < earlier.oldest || id >= s.next
 }
 
 // A Commit identifies a committed transaction.

@@ -48,3 +48,9 @@ func TestARecentWriterIsNotTakenForOneOfAnEarlierWrap(t *testing.T) {
 		t.Error("800 ended before 1000 only in the first round of ids")
 	}
 }
+
+func TestAWriterFromBillionsOfTransactionsAgoHasEnded(t *testing.T) {
+	if now := snapshot(t, "3000000000:3000000000:"); !now.EndedBefore(800, now) {
+		t.Error("800 is taken for a later id than 3,000,000,000")
+	}
+}
