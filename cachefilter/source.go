@@ -73,7 +73,7 @@ func (c *Cache[K, V]) Write(ctx context.Context, key K, write func(context.Conte
 	}
 	failed := true // unless it returns
 	defer func() {
-		if failed && (c.guard == nil || !c.guard.HasFeed()) {
+		if failed && !c.hasProvenFeed() {
 			c.failedWrites.add(c.store.Hash(key), c.clock.Now())
 		}
 		c.Del(key)
@@ -86,6 +86,12 @@ func (c *Cache[K, V]) Write(ctx context.Context, key K, write func(context.Conte
 	}
 	failed = err != nil
 	return err
+}
+
+// hasProvenFeed reports whether a feed will tell of a late commit. Until its first
+// barrier, a source may yet turn out to be a SoleWriter inside a wrapper.
+func (c *Cache[K, V]) hasProvenFeed() bool {
+	return c.guard != nil && !c.guard.CurrentAsOf().IsZero() && c.guard.HasFeed()
 }
 
 // Changed says that a change to the rows with these keys has been committed. A

@@ -172,3 +172,29 @@ func TestAuditFindsAWriteThatBypassedTheCache(t *testing.T) {
 		}
 	})
 }
+
+// decorated hides both a source and its feed, and opens slowly.
+type decorated struct{ guard.Source[string] }
+
+func (d decorated) Open(ctx context.Context) (guard.Feed[string], error) {
+	time.Sleep(time.Second)
+	feed, err := d.Source.Open(ctx)
+	return struct{ guard.Feed[string] }{feed}, err
+}
+
+func TestLateCommitIsSeenIfItsWriteFailedBeforeASoleWriterWasRecognised(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s stringStore
+		s.Put("k", 1)
+		c := newCache(t, Config[string, int]{MaxCost: 100, Source: decorated{guard.SoleWriter(s.Keys)},
+			Load: func(_ context.Context, key string) (int, error) { value, _ := s.Get(key); return value, nil }})
+		_ = c.Write(t.Context(), "k", func(context.Context) error { return context.DeadlineExceeded })
+		if err := c.Ready(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		wantLoaded(t, c, "k", 1, nil)
+		s.Put("k", 2)
+		time.Sleep(commitGrace)
+		wantLoaded(t, c, "k", 2, nil)
+	})
+}
