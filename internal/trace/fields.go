@@ -14,13 +14,21 @@ import (
 // row that has the name, if one is given. Any rows above it are a title.
 func (t *table) headerAt(name string) int {
 	const deepest = 20
-	for i, row := range t.top[:min(len(t.top), deepest)] {
+	rows := t.top[:min(len(t.top), deepest)]
+	if i := slices.IndexFunc(rows, isFieldsDirective); i >= 0 {
+		return i
+	}
+	for i, row := range rows {
 		if name != "" && fieldNamed(row, name) >= 0 || name == "" && t.isHeader(i) {
 			return i
 		}
 	}
 	return -1
 }
+
+// isFieldsDirective reports whether a row is the header of a W3C or Zeek log. Its
+// first word names no column, and the log's other rows that start with # are notes.
+func isFieldsDirective(row []string) bool { return row[0] == "#Fields:" || row[0] == "#fields" }
 
 // isHeader reports whether a row has no number, and under it a named column of
 // numbers starts that goes on to the last row.
@@ -97,13 +105,17 @@ func (t *table) findColumn(field string, headerAt int) (int, error) {
 // columnUnder returns the column that name i of the header stands for, if the
 // names line up with the fields.
 func (t *table) columnUnder(headerAt, i int) (int, error) {
+	header := t.top[headerAt]
+	if isFieldsDirective(header) && i > 0 {
+		return i - 1, nil
+	}
 	if headerAt+1 == len(t.top) {
 		return i, nil
 	}
-	header, row := t.top[headerAt], t.top[headerAt+1]
+	row := t.top[headerAt+1]
 	names, fields := widthOf(header), widthOf(row)
 	switch {
-	case t.separator == ' ' && names == fields+1 && i > 0 && (header[0] == "#" || header[0] == "#Fields:"):
+	case t.separator == ' ' && names == fields+1 && i > 0 && header[0] == "#":
 		return i - 1, nil
 	case fields > len(header) || t.separator == ' ' && fields != names:
 		return 0, fmt.Errorf("the header has %d names for %d fields: give a number from %s", names, fields, listFields(row))
@@ -148,6 +160,11 @@ func readFields(t *Trace, r io.Reader, separator rune) error {
 		case i <= at.headerAt:
 			header = table.top[i]
 		case slices.Equal(row, header): // of a file that was joined on
+		case header != nil && isFieldsDirective(header) && strings.HasPrefix(row[0], "#"):
+			if isFieldsDirective(row) {
+				line, _ := table.rows.FieldPos(0)
+				return fmt.Errorf("line %d changes the fields: cut the file in two there", line)
+			}
 		default:
 			if err := table.addRow(t, row, at); err != nil {
 				line, _ := table.rows.FieldPos(0)

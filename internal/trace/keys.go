@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -22,14 +23,14 @@ func readLikelyKeys(t *Trace, r io.Reader) error {
 	var refusal error
 	err := eachLine(r, MaxLine, func(line string) error {
 		if len(t.Requests)-requests == decideAfter {
-			if refusal = refuseRecords(t.Keys[keys:], decideAfter); refusal != nil {
+			if refusal = refuseRecords(t, t.Requests[requests:], len(t.Keys)-keys); refusal != nil {
 				return refusal
 			}
 		}
 		return t.add(line, 0)
 	})
-	if read := len(t.Requests) - requests; err == nil && read <= decideAfter {
-		refusal = refuseRecords(t.Keys[keys:], read)
+	if read := len(t.Requests) - requests; err == nil && read > 0 && read <= decideAfter {
+		refusal = refuseRecords(t, t.Requests[requests:], len(t.Keys)-keys)
 	}
 	return cmp.Or(refusal, err)
 }
@@ -37,33 +38,43 @@ func readLikelyKeys(t *Trace, r io.Reader) error {
 // oftenRepeats reports whether a tenth or more of n values are repeats.
 func oftenRepeats(distinct, n int) bool { return 10*(n-distinct) >= n }
 
-// refuseRecords returns an error if, of n lines, few repeat and yet a field does.
-func refuseRecords(distinct []string, n int) error {
-	if oftenRepeats(len(distinct), n) {
+// refuseRecords returns an error if a field of the lines repeats, and yet the lines
+// seldom do or have a clock in them. Under a coarse clock, a hot key's lines repeat.
+func refuseRecords(t *Trace, lines []int32, distinct int) error {
+	table := openTable(sampleOf(t, lines), 0)
+	if !slices.ContainsFunc(table.top, func(row []string) bool { return len(row) > 1 }) {
 		return nil
 	}
-	table := openTable(sampleOf(distinct), 0)
-	field, ok := likeliestKey(table)
+	fields, rows := surveyFields(table)
+	field, ok := likeliestKey(fields, rows)
 	if !ok {
 		return nil
 	}
-	flag, first := "-key "+strconv.Itoa(field+1), distinct[0]
+	sign := "its lines hardly ever repeat, but"
+	if oftenRepeats(distinct, len(lines)) {
+		clock := slices.IndexFunc(fields, func(f fieldValues) bool { return f.isClock(rows) })
+		if clock < 0 || fields[field].returns == 0 {
+			return nil
+		}
+		sign = fmt.Sprintf("field %d looks like a time, which never comes back as", clock+1)
+	}
+	flag, first, second := "-key "+strconv.Itoa(field+1), t.Keys[lines[0]], t.Keys[lines[min(1, len(lines)-1)]]
 	if _, _, err := parseAccessLine(first); err == nil {
 		flag = "-format combined"
-	} else if _, _, _, err := parseMonitorLine(distinct[min(1, len(distinct)-1)]); err == nil { // the first says OK
+	} else if _, _, _, err := parseMonitorLine(second); err == nil { // the first says OK
 		flag = "-format redis"
 	} else if _, _, err := parseARCLine(first); err == nil {
 		flag = "-format arc for block ranges, or " + flag
 	}
-	return fmt.Errorf("its lines hardly ever repeat, but field %d does. The first line has %s. Use %s, another field's number, or -key 0 for the whole line",
-		field+1, listFields(table.top[0]), flag)
+	return fmt.Errorf("%s field %d does. The first line has %s. Use %s, another field's number, or -key 0 for the whole line",
+		sign, field+1, listFields(table.top[0]), flag)
 }
 
-func sampleOf(lines []string) io.Reader {
+func sampleOf(t *Trace, lines []int32) io.Reader {
 	const sampleBytes = 8 << 20
 	var sample strings.Builder
 	for i := 0; i < len(lines) && sample.Len() < sampleBytes; i++ {
-		sample.WriteString(lines[i] + "\n")
+		sample.WriteString(t.Keys[lines[i]] + "\n")
 	}
 	return strings.NewReader(sample.String())
 }
@@ -73,6 +84,7 @@ type fieldValues struct {
 	seen    map[string]bool
 	last    string
 	n       int
+	numbers int // values that start with a digit
 	returns int // to a value that was left; a clock makes none
 }
 
@@ -80,16 +92,21 @@ func (f *fieldValues) add(value string) {
 	if f.seen[value] && value != f.last {
 		f.returns++
 	}
+	if startsWithDigit(value) {
+		f.numbers++
+	}
 	f.seen[value], f.last = true, value
 	f.n++
 }
 
-// likeliestKey returns the most varied of the fields that often repeat. A field
-// that never changes is part of a key, as in "user 17".
-func likeliestKey(t *table) (field int, ok bool) {
+// isClock allows for a header.
+func (f *fieldValues) isClock(rows int) bool {
+	const fewestTicks = 5
+	return f.numbers >= rows-1 && len(f.seen) >= fewestTicks && f.returns == 0
+}
+
+func surveyFields(t *table) (fields []fieldValues, rows int) {
 	const widest = 64
-	var fields []fieldValues
-	rows := 0
 	for row, err := nextRow(t.rows); err == nil; row, err = nextRow(t.rows) {
 		rows++
 		for i, value := range row[:min(len(row), widest)] {
@@ -99,6 +116,12 @@ func likeliestKey(t *table) (field int, ok bool) {
 			fields[i].add(value)
 		}
 	}
+	return fields, rows
+}
+
+// likeliestKey returns the most varied of the fields that often repeat. A field
+// that never changes is part of a key, as in "user 17".
+func likeliestKey(fields []fieldValues, rows int) (field int, ok bool) {
 	best := 0
 	for i, f := range fields {
 		distinct := len(f.seen)

@@ -73,30 +73,42 @@ func findSeparator(text string) (best, rival rune) {
 	return best, rival
 }
 
-// escapeBareQuotes quotes each field that only starts with a quotation, as in
+// A quoteMender follows quoted fields from one line to the next.
+type quoteMender struct {
+	separator []byte
+	open      bool // a quoted field goes on
+}
+
+// mend quotes each field that only starts with a quotation, as in
 // "Heroes"_(album). A CSV reader would take it to be open until the next quote.
-func escapeBareQuotes(line []byte, separator rune) []byte {
-	quote, mark := []byte(`"`), []byte(string(separator))
+func (m *quoteMender) mend(line []byte) []byte {
+	quote := []byte(`"`)
 	if !bytes.Contains(line, quote) {
 		return line
 	}
-	fields, quotes := bytes.Split(line, mark), 0
+	fields := bytes.Split(line, m.separator)
 	for i, field := range fields {
-		inside, n := quotes%2 == 1, bytes.Count(field, quote)
-		quotes += n
-		if field = bytes.TrimSpace(field); !inside && n%2 == 0 && bytes.HasPrefix(field, quote) {
-			if !bytes.HasSuffix(field, quote) {
-				field = slices.Concat(quote, bytes.ReplaceAll(field, quote, []byte(`""`)), quote)
-			}
-			fields[i] = field
+		switch trimmed := bytes.TrimSpace(field); {
+		case m.open:
+			m.open = !closesQuote(field)
+		case !bytes.HasPrefix(trimmed, quote):
+		case closesQuote(trimmed[1:]):
+			fields[i] = trimmed
+		case bytes.Count(trimmed, quote)%2 == 0:
+			fields[i] = slices.Concat(quote, bytes.ReplaceAll(trimmed, quote, []byte(`""`)), quote)
+		default:
+			m.open = true
 		}
 	}
-	return bytes.Join(fields, mark)
+	return bytes.Join(fields, m.separator)
 }
+
+// closesQuote reports whether text ends in a quote that is not doubled.
+func closesQuote(text []byte) bool { return (len(text)-len(bytes.TrimRight(text, `"`)))%2 == 1 }
 
 func newRows(r io.Reader, separator rune) *csv.Reader {
 	text := newLines(r, MaxLine)
-	text.edit = func(line []byte) []byte { return escapeBareQuotes(line, separator) }
+	text.edit = (&quoteMender{separator: []byte(string(separator))}).mend
 	rows := csv.NewReader(text)
 	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = separator, -1, true
 	rows.LazyQuotes = true                    // logs do not escape a quote inside a field

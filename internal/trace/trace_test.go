@@ -106,6 +106,21 @@ func TestColumnsAreNeverShiftedSilently(t *testing.T) {
 	wantRequests(t, Layout{Key: "1", Cost: "2"}, "key,size\na,-\na,5\nb,-\n", "a=5|a=5|b=1")
 }
 
+func TestLogsWithDirectivesAreReadByTheirFields(t *testing.T) {
+	const zeek = "#path\thttp\n#fields\tts\turi\tlen\n#types\ttime\tstring\tcount\n1.5\t/a\t7\n2.5\t/b\t8\n#close\t2024\n"
+	const w3c = "#Software: A Web Server 10.0\n#Fields: time uri len\n10:00 /a 7\n#Date: 2024-01-01 10:01\n#Fields: time uri len\n10:01 /b 8\n"
+	for _, log := range []string{zeek, w3c} {
+		wantRequests(t, Layout{Key: "uri", Cost: "len"}, log, "/a=7|/b=8")
+		wantRequests(t, Layout{Key: "2"}, log, "/a|/b")
+	}
+	wantRefusal(t, Layout{Key: "uri"}, w3c+"#Fields: time method uri\n10:02 GET /a\n", "line 7 changes the fields")
+	wantRequests(t, Layout{Key: "tag"}, "#tag,n\n#go,1\n", "#go")
+}
+
+func TestQuotesInAFieldOfSeveralLinesMakeNoRow(t *testing.T) {
+	wantRequests(t, Layout{Key: "key"}, "key,note,n\na,\"one\n\"\"two\"\" more\nthree\",1\n\"b\"c,12\",1\n\"d\"e,x,1\n", `a|"b"c|"d"e`)
+}
+
 func TestFlagsThatMakeNoSenseAreNamed(t *testing.T) {
 	for layout, cause := range map[Layout]string{
 		{Format: "json"}:                  Formats,
@@ -190,6 +205,15 @@ func TestRecordsAreNotTakenForKeys(t *testing.T) {
 	} {
 		wantRefusal(t, Layout{}, input, advice)
 	}
+}
+
+func TestLogWithACoarseClockIsNotTakenForKeys(t *testing.T) {
+	var log strings.Builder
+	for i := range 200 {
+		fmt.Fprintf(&log, "%d,k%d,get\n", i/20, i%7)
+	}
+	wantRefusal(t, Layout{}, log.String(), "field 1 looks like a time, which never comes back as field 2 does")
+	wantRefusal(t, Layout{}, "time,key,op\n"+log.String(), "Use -key 2,")
 }
 
 func TestLargeLogIsRefusedBeforeItsEnd(t *testing.T) {
