@@ -105,3 +105,30 @@ func TestCompactReunitesEntriesThatOutlivedTheirTails(t *testing.T) {
 		}
 	}
 }
+
+// Folding the copies of the oldest entries leaves a count for every fourth key that is kept.
+func TestCompactAfterFarGrowthIsWithinThreeTimesAFreshFilter(t *testing.T) {
+	skipLarge(t)
+	const n = 900_000 // about 900 times the first segment
+	shape := segment.Shape{FingerprintBits: 16, BucketSize: 4, MaxDepth: 10, Buckets: 256, Roots: 1, MaxKicks: 500}
+	f := filterOf(segment.NewDirectory(segment.NewLayout(shape), testseed.Seed(t)))
+	addRange(t, f, 0, n)
+	for i := 0; i < n; i += 100 {
+		deleteRange(t, f, i+1, i+100)
+	}
+	fresh := newFilter(t, Config{Capacity: n / 100, FingerprintBits: 16}).Stats()
+	compact, merged := f.Compact(), f.Empty()
+	merge(t, merged, compact)
+	for name, f := range map[string]*Filter{"compact": compact, "restored": roundTrip(t, compact), "merged": merged} {
+		if got := f.Stats(); got.Bytes > 3*fresh.Bytes || got.Repeated < n/1000 {
+			t.Errorf("%s: got %+v; a fresh one: %+v", name, got, fresh)
+		}
+		wantRateWithin(t, f, defaultRate)
+		addRange(t, f, n, n+n/10)
+		for i := 0; i < n; i += 100 {
+			wantRange(t, f, i, i+1)
+			deleteRange(t, f, i, i+1)
+		}
+		deleteRange(t, f, n, n+n/10)
+	}
+}

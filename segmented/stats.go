@@ -14,7 +14,7 @@ type Stats struct {
 	FingerprintBits int
 	BucketSize      int
 	Stashed         int // entries that found no slot
-	Repeated        int // entries whose further copies are counted, at about 28 bytes each
+	Repeated        int // entries whose further copies are counted, at up to about 28 bytes each
 }
 
 // Stats returns the filter's state, in time proportional to its segments.

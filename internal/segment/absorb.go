@@ -1,7 +1,5 @@
 package segment
 
-import "maps"
-
 // clone returns a copy of a live segment, which does not change meanwhile.
 func (s *Segment) clone() *Segment {
 	c := newSegment(s.layout, s.depth, newWords(len(s.words)))
@@ -10,7 +8,10 @@ func (s *Segment) clone() *Segment {
 		c.pushStash(id)
 	}
 	c.ledger = s.ledger
-	c.copies.counts = maps.Clone(s.copies.counts)
+	c.copies = copies{}
+	for id, n := range s.copies.all {
+		c.copies.add(id, n)
+	}
 	return c
 }
 
@@ -29,7 +30,7 @@ func (s *Segment) absorb(src *Segment, moved func(entry) entry) bool {
 			return false
 		}
 	}
-	for id, n := range src.copies.counts {
+	for id, n := range src.copies.all {
 		s.copies.add(moved(l.entryAt(id.bucket(), id.fp())).id(), n)
 	}
 	s.net += src.net

@@ -77,7 +77,7 @@ func (s *Segment) addCopy(e entry) {
 }
 
 func (s *Segment) placeTwin(e entry) bool {
-	if s.twins >= s.layout.twinBudget || !s.mayGrow() || !s.place(e) {
+	if int(s.twins) >= s.layout.twinBudget || !s.mayGrow() || !s.place(e) {
 		return false
 	}
 	s.twins++

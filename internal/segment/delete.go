@@ -67,7 +67,7 @@ func (s *Segment) unevenTails() uint64 {
 
 // repeated reports whether the entry in e's buckets with this fingerprint has a count.
 func (s *Segment) repeated(e entry, fp uint32) bool {
-	return len(s.copies.counts) > 0 && s.copies.counts[entry{e.first, e.second, fp}.id()] > 0
+	return s.copies.size > 0 && s.copies.has(entry{e.first, e.second, fp})
 }
 
 // deleteLongest removes the most specific entry that covers e. If that was

@@ -14,7 +14,8 @@
 //   - Tail: the rest of the fingerprint, which is the key's next routing bits.
 //     In a filter that grows, a marker bit ends them and a split spends one.
 //   - Stash: a few entries that found no slot. Readers search it.
-//   - Copies: counts of repeated entries. Readers never need them.
+//   - Copies: counts of repeated entries. Readers never need them. They are
+//     in a map, or packed into cells when a Forest becomes a Directory.
 //   - Breadth: how many whole fingerprints an entry matches. It doubles with
 //     each tail bit that is spent, and sums to the false-positive rate.
 //   - Forest: the trees of splits, one for each root. Read, Merge and Compact

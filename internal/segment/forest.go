@@ -39,6 +39,9 @@ func (f *Forest) Roots() int { return len(f.roots) }
 // Directory returns the filter of a complete forest.
 func (f *Forest) Directory(layout *Layout, seed uint64) *Directory {
 	f.guardRate(layout)
+	for s := range f.leaves {
+		s.copies.pack(layout)
+	}
 	d := emptyDirectory(layout, seed, 0)
 	for i, root := range f.roots {
 		d.slots[i].Store(root)

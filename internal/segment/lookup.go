@@ -149,7 +149,7 @@ func (s *Segment) count(k Key) uint64 {
 		n++
 		if breadth := s.layout.breadth(m.id.fp()); counted&breadth == 0 {
 			counted |= breadth
-			n += s.copies.counts[m.id]
+			n += s.copies.get(m.id)
 		}
 	})
 	return n

@@ -54,7 +54,7 @@ func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
 		return nil
 	}
 	le, size := binary.LittleEndian, int(s.layout.SegmentBytes())
-	r.RecordHeader = RecordHeader{s.depth, uint8(s.stash.len()), uint32(len(s.copies.counts)), s.net}
+	r.RecordHeader = RecordHeader{s.depth, uint8(s.stash.len()), uint32(s.copies.len()), s.net}
 	body := slices.Grow(r.Body[:0], size+8*stashSize)
 	for _, word := range s.words[:size/8] {
 		body = le.AppendUint64(body, word)
@@ -63,7 +63,7 @@ func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
 		body = le.AppendUint64(body, uint64(id))
 	}
 	counts := make([][2]uint64, 0, r.Counts)
-	for id, n := range s.copies.counts {
+	for id, n := range s.copies.all {
 		counts = append(counts, [2]uint64{uint64(id), n})
 	}
 	s.mu.Unlock()

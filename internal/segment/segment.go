@@ -46,8 +46,8 @@ type ledger struct {
 	net     int64 // adds minus deletes; only the sum over a filter has meaning
 	surplus int64 // total breadth of the entries, less one each
 	used    int   // entries in slots and stash
-	twins   int   // about how many of them repeat another
 	copies  copies
+	twins   int32 // about how many entries repeat another
 
 	rateGuarded bool // see Forest.guardRate
 }

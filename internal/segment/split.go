@@ -35,7 +35,7 @@ func (s *Segment) halve() *[2]*Segment {
 			half.tally(next, +1)
 		}
 	}
-	for id, n := range s.copies.counts {
+	for id, n := range s.copies.all {
 		next, from, to := l.shorten(id.fp())
 		for _, half := range halves[from:to] {
 			half.copies.add(l.entryAt(id.bucket(), next).id(), n)

@@ -20,7 +20,7 @@ func (s *Segment) survey() (used int, surplus int64, err error) {
 		used++
 		surplus += int64(l.breadth(id.fp()) - 1)
 	}
-	for id, n := range s.copies.counts {
+	for id, n := range s.copies.all {
 		if n == 0 || n > maxCount || !s.validID(id) || !s.stores(id) {
 			return 0, 0, fmt.Errorf("impossible count %d of entry %#x", n, id)
 		}

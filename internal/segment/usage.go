@@ -39,7 +39,7 @@ func (u *usage) add(s *Segment) {
 	u.segments++
 	u.used += s.used
 	u.stashed += s.stash.len()
-	u.repeated += len(s.copies.counts)
+	u.repeated += s.copies.len()
 	u.bytes += int(unsafe.Sizeof(*s)) + 8*cap(s.words) + s.copies.bytes()
 	u.rate += s.layout.rate(float64(int64(s.used)+s.surplus)) / float64(s.shares)
 }

@@ -33,7 +33,7 @@ func TestEveryMoveChangesTheVersion(t *testing.T) {
 			if i := rng.IntN(len(present) + 1); i < len(present) && rng.IntN(2) == 0 {
 				hash := present[i]
 				present, write = slices.Delete(present, i, i+1), func() { d.Delete(hash) }
-				if s.stashed() && len(placesOf(d, hash)) == 1 && len(s.copies.counts) == 0 {
+				if s.stashed() && len(placesOf(d, hash)) == 1 && s.copies.len() == 0 {
 					unmoved = 1
 				}
 			}
