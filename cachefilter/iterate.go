@@ -24,9 +24,16 @@ func (c *Cache[K, V]) Hottest() iter.Seq2[K, V] {
 			byRank[rank] = append(byRank[rank], e)
 		}
 		for _, entries := range slices.Backward(byRank[:]) {
-			for _, e := range entries {
-				if !yield(e) {
-					return
+			for batch := range slices.Chunk(entries, 32) {
+				// Touching them together overlaps their cache misses, which
+				// the reading of the clock for each would otherwise keep apart.
+				for _, e := range batch {
+					e.Rank()
+				}
+				for _, e := range batch {
+					if !yield(e) {
+						return
+					}
 				}
 			}
 		}

@@ -263,6 +263,9 @@ func TestHungLoadHoldsUpNothingAndTimesOut(t *testing.T) {
 		stuck.want(0, context.DeadlineExceeded)
 		hung.answer(9)
 		wantMiss(t, d.cache, "stuck")
+		if s := d.cache.Stats(); s.LoadFailures != 1 || s.LoadTime != defaultLoadTimeout {
+			t.Errorf("%+v", s)
+		}
 	})
 }
 

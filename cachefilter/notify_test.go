@@ -12,23 +12,29 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 )
 
-func TestSlowOnEvictSlowsLoadersAndStartsNoCrowd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var delivered atomic.Int64
-		c := newCache(t, Config[int, int]{MaxCost: 100,
-			OnEvict: func(int, int, Cause) { time.Sleep(time.Millisecond); delivered.Add(1) },
-			Load:    func(context.Context, int) (int, error) { return 1, nil }})
-		before := runtime.NumGoroutine()
-		for key := range 10_000 {
-			_, _ = c.GetOrLoad(t.Context(), key)
-			if backlog, more := int64(key)-100-delivered.Load(), runtime.NumGoroutine()-before; backlog > maxBacklog+10 || more > 100 {
-				t.Fatalf("%d values wait for OnEvict, and there are %d more goroutines", backlog, more)
+func TestSlowOnEvictSlowsWritersAndStartsNoCrowd(t *testing.T) {
+	for name, write := range map[string]func(*Cache[int, int], int){
+		"Set":       func(c *Cache[int, int], key int) { c.Set(key, 1, 0) },
+		"GetOrLoad": func(c *Cache[int, int], key int) { _, _ = c.GetOrLoad(context.Background(), key) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			const size, writes = 100, 4 * maxBacklog
+			var delivered atomic.Int64
+			c := newCache(t, Config[int, int]{MaxCost: size,
+				OnEvict: func(int, int, Cause) { time.Sleep(time.Millisecond); delivered.Add(1) },
+				Load:    func(context.Context, int) (int, error) { return 1, nil }})
+			before := runtime.NumGoroutine()
+			for key := range writes {
+				write(c, key)
+				if backlog, more := int64(key)-size-delivered.Load(), runtime.NumGoroutine()-before; backlog > maxBacklog+10 || more > 100 {
+					t.Fatalf("%s: %d values wait for OnEvict, and there are %d more goroutines", name, backlog, more)
+				}
 			}
-		}
-		if c.Close(); delivered.Load() != 10_000 {
-			t.Errorf("%d calls", delivered.Load())
-		}
-	})
+			if c.Close(); delivered.Load() != writes {
+				t.Errorf("%s: %d calls", name, delivered.Load())
+			}
+		})
+	}
 }
 
 func TestLeaseDoesNotDependOnOnEvict(t *testing.T) {

@@ -377,3 +377,15 @@ func TestMissDoesNotWaitForItsQueuedRefresh(t *testing.T) {
 		}
 	})
 }
+
+func TestReaderOfAReplacedValueStartsNoRefresh(t *testing.T) {
+	withDesk(t, Config[string, int]{RefreshAfter: time.Minute}, func(_ *testing.T, d *desk) {
+		c := d.cache
+		c.Set("k", 1, 0)
+		time.Sleep(time.Minute)
+		seen, _, _ := c.store.Get("k")
+		c.Set("k", 2, 0)
+		c.refresh(seen, c.clock.Now(), nil)
+		time.Sleep(time.Second)
+	})
+}

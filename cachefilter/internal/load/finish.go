@@ -34,6 +34,7 @@ func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K
 }
 
 func (r *Runner[K, V]) land(c *call[K, V], f *Flight[K, V], a *reply[K, V]) {
+	f.replied = a.fromLoader
 	value, found := a.value, a.found
 	if a.values != nil {
 		value, found = a.values[f.Key]

@@ -21,9 +21,10 @@ type Flight[K comparable, V any] struct {
 	RefreshAt *atomic.Int64 // of the value that it reloads
 
 	// The result, which the sink may read, and callers once the flight has ended.
-	Value V
-	Err   error
-	ended atomic.Bool // set under Runner.mu
+	Value   V
+	Err     error
+	replied bool        // the result is the loader's own
+	ended   atomic.Bool // set under Runner.mu
 
 	// Guarded by Runner.mu, once others can find the flight:
 	waiters int32       // a refresh counts as one

@@ -61,12 +61,8 @@ func (q *Request[K, V]) Added() int { return q.added }
 // Recycle ends the caller's use of a request that it waited for, and of its
 // flights. Most requests share nothing, and can then be used again.
 func (q *Request[K, V]) Recycle() {
-	if q.left {
-		return
-	}
 	// After a timeout or Close, a worker may have yet to look at the flight.
-	landed := q.first.Err == nil || q.first.Err == ErrNotFound //nolint:errorlint // it is never wrapped
-	if r := q.runner; landed && q.first.joiners == nil {
+	if r := q.runner; !q.left && q.first.replied && q.first.joiners == nil {
 		*q = Request[K, V]{done: q.done}
 		r.requests.Put(q)
 	}

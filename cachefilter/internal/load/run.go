@@ -31,8 +31,9 @@ type reply[K comparable, V any] struct {
 	found  bool
 	err    error // for each key that has no value; nil means that it does not exist
 
-	panicked *Panic
-	at       clock.Instant
+	fromLoader bool // not a timeout or Close in its place
+	panicked   *Panic
+	at         clock.Instant
 }
 
 // run takes a call that has a slot to its end.
@@ -48,7 +49,7 @@ func (r *Runner[K, V]) run(c *call[K, V]) {
 			a.panicked = r.recovered(value)
 			a.err = a.panicked
 		}
-		a.at = r.config.Clock.Now()
+		a.fromLoader, a.at = true, r.config.Clock.Now()
 		if a.err == nil && a.at >= c.deadline {
 			a.err = context.DeadlineExceeded // it may have left out keys that exist
 		}
