@@ -2,9 +2,11 @@ package cachefilter
 
 import (
 	"context"
+	"hash/maphash"
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
@@ -27,17 +29,22 @@ func (c *Cache[K, V]) read(key K, by *caller[V]) (value V, ok bool, hash uint64)
 	if c.fed {
 		asOf = c.currentAsOf()
 	}
-	e, hash, passedFilter := c.store.Get(key)
-	outcome := shortcut
-	switch {
-	case !passedFilter:
+	// This is the store's Hash and MayContain, spelled out: each call would add a tenth to a miss.
+	hash = maphash.Comparable(c.store.Seed(), key) & policy.HashMask
+	view := c.store.View(hash)
+	if filter := view.Filter(); filter == nil || !filter.Contains(hash) {
+		c.lookups.count(shortcut)
+		return value, false, hash
+	}
+	outcome := hit
+	switch e := view.Lookup(hash, key); {
 	case e == nil:
 		outcome = falsePositive
 	case c.timers && !c.useTimed(e, asOf, by), !c.timers && e.Expires != clock.Never && c.clock.Now() >= e.Expires:
 		outcome = outdated
 	default:
 		e.Touch()
-		value, ok, outcome = e.Value, true, hit
+		value, ok = e.Value, true
 	}
 	c.lookups.count(outcome)
 	return value, ok, hash

@@ -383,7 +383,7 @@ func TestReaderOfAReplacedValueStartsNoRefresh(t *testing.T) {
 		c := d.cache
 		c.Set("k", 1, 0)
 		time.Sleep(time.Minute)
-		seen, _, _ := c.store.Get("k")
+		seen := c.store.Lookup(c.store.Hash("k"), "k")
 		c.Set("k", 2, 0)
 		c.refresh(seen, c.clock.Now(), nil)
 		time.Sleep(time.Second)

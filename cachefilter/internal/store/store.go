@@ -7,6 +7,7 @@ import (
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
+	"github.com/cuckoocache/cuckoocache/concurrent"
 	"github.com/cuckoocache/cuckoocache/internal/keycopy"
 )
 
@@ -53,6 +54,9 @@ type Store[K comparable, V, F any] struct {
 	awaiting   chan struct{} // holds a token during AwaitExits
 }
 
+// This instance lets importers inline what the store calls; see cachefilter.Cache.
+var _ *Store[string, struct{}, struct{}]
+
 // tables has two indexes for each stripe. They are apart from the stripes, so
 // that readers share no cache line with a lock.
 type tables[K comparable, V any] struct {
@@ -82,6 +86,9 @@ func New[K comparable, V, F any](config Config[K, V]) *Store[K, V, F] {
 // Hash returns the one hash that serves the stripes, the filter, the table and the policy.
 func (s *Store[K, V, F]) Hash(key K) uint64 { return maphash.Comparable(s.seed, key) & policy.HashMask }
 
+// Seed returns the seed of Hash.
+func (s *Store[K, V, F]) Seed() maphash.Seed { return s.seed }
+
 // CopyKey returns a key that is safe to keep.
 func (s *Store[K, V, F]) CopyKey(key K) K { return s.keys.Copy(key) }
 
@@ -92,21 +99,31 @@ func (s *Store[K, V, F]) values(hash uint64) *index[K, V] {
 	return &s.tables.Load().values[s.StripeOf(hash)]
 }
 
-// MayContain returns the filter's answer. A false is certain.
-func (s *Store[K, V, F]) MayContain(hash uint64) bool {
-	t := s.values(hash).Load()
-	return t != nil && t.filter.Contains(hash)
+// A View is the table of one hash, for a reader who is between the filter and
+// the buckets. Its methods are small enough to inline.
+type View[K comparable, V any] struct{ table *table[K, V] }
+
+// View returns the current table of a hash.
+func (s *Store[K, V, F]) View(hash uint64) View[K, V] { return View[K, V]{s.values(hash).Load()} }
+
+// Filter returns the table's filter, or nil if it is empty.
+func (v View[K, V]) Filter() *concurrent.Table {
+	if v.table == nil {
+		return nil
+	}
+	return &v.table.filter
 }
 
-// Get is Hash, MayContain and Lookup in one call, which is all that a miss costs.
-func (s *Store[K, V, F]) Get(key K) (e *Entry[K, V], hash uint64, passedFilter bool) {
-	hash = maphash.Comparable(s.seed, key) & policy.HashMask
-	t := s.values(hash).Load()
-	if t == nil || !t.filter.Contains(hash) {
-		return nil, hash, false
-	}
-	e, _ = t.find(hash, key)
-	return e, hash, true
+// Lookup is [Store.Lookup].
+func (v View[K, V]) Lookup(hash uint64, key K) (e *Entry[K, V]) {
+	e, _ = v.table.find(hash, key)
+	return e
+}
+
+// MayContain returns the filter's answer. A false is certain.
+func (s *Store[K, V, F]) MayContain(hash uint64) bool {
+	filter := s.View(hash).Filter()
+	return filter != nil && filter.Contains(hash)
 }
 
 // Lookup returns key's entry, expired or not, or nil. It takes no lock.
