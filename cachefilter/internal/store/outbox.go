@@ -118,13 +118,6 @@ func (s *Store[K, V, F]) Prefetch(ids []policy.ID) {
 		}
 	}
 	for _, id := range ids {
-		if t := s.values(id.Hash()).Load(); t != nil {
-			b := &t.buckets[homeOf(id.Hash(), len(t.buckets))]
-			if marks := tagged(b.control.Load(), id.Hash()); marks != 0 {
-				if e := b.slots[firstMarked(marks)].Load(); e != nil {
-					e.Cost()
-				}
-			}
-		}
+		s.Warm(id.Hash())
 	}
 }

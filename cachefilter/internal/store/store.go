@@ -131,3 +131,17 @@ func (s *Store[K, V, F]) Lookup(hash uint64, key K) *Entry[K, V] {
 	e, _ := s.values(hash).Load().find(hash, key)
 	return e
 }
+
+// Warm loads the bucket of a hash, and the entry that is likely to be its own.
+// A writer calls it first, so that the cache misses overlap its allocation, and
+// do not happen under the lock.
+func (s *Store[K, V, F]) Warm(hash uint64) {
+	if t := s.values(hash).Load(); t != nil {
+		b := &t.buckets[homeOf(hash, len(t.buckets))]
+		if marks := tagged(b.control.Load(), hash); marks != 0 {
+			if e := b.slots[firstMarked(marks)].Load(); e != nil {
+				e.Cost()
+			}
+		}
+	}
+}
