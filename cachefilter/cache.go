@@ -116,7 +116,7 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 func stripesFor(maxCost int64) int {
 	const (
 		least         = 8
-		costPerStripe = 512
+		costPerStripe = 256
 	)
 	most := min(max(64, 4*runtime.GOMAXPROCS(0)), store.MaxStripes)
 	n := min(max(maxCost/costPerStripe, least), int64(most))

@@ -32,6 +32,7 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 		return value, false
 	}
 	hash, asOf, op := c.store.Hash(key), c.currentAsOf(), Keep
+	c.store.Expect(hash)
 	r := c.store.Compute(hash, key, func(old *store.Entry[K, V]) store.Action[K, V] {
 		now := store.Unread
 		if c.timers || c.config.TTL > 0 || c.config.TTLFunc != nil || old != nil && old.Expires != clock.Never {

@@ -32,9 +32,11 @@ func (c *Cache[K, V]) SetWithTTL(key K, value V, cost int64, ttl time.Duration) 
 
 func (c *Cache[K, V]) set(key K, value V, cost int64, ttl time.Duration, now clock.Instant) bool {
 	hash := c.store.Hash(key)
+	c.store.Expect(hash)
 	if now == store.Unread && (ttl > 0 || c.timers) {
 		now = c.clock.Now()
 	}
+	c.store.Warm(hash)
 	var r store.Result[K, V]
 	if e := c.newEntry(hash, key, value, cost, ttl, now); e != nil {
 		r = c.store.Put(e, now)

@@ -107,6 +107,13 @@ func (e *Entry[K, V]) End(l Lifetimes) clock.Instant {
 }
 
 func (e *Entry[K, V]) reclaimAt(l Lifetimes) clock.Instant {
+	if l == (Lifetimes{}) {
+		return e.Expires
+	}
+	return e.reclaimAtUnder(l)
+}
+
+func (e *Entry[K, V]) reclaimAtUnder(l Lifetimes) clock.Instant {
 	if l.Keep == 0 {
 		return e.End(l)
 	}

@@ -43,7 +43,8 @@ type Store[K comparable, V, F any] struct {
 	config      Config[K, V]
 	outboxLimit atomic.Int64 // a cost
 	soonest     atomic.Int64 // an Instant before which nothing is due to be reclaimed
-	closed      bool         // written under every stripe's lock
+	spareTurns  sync.Pool
+	closed      bool // written under every stripe's lock
 
 	_          [cacheLine]byte
 	departures departures
@@ -130,18 +131,4 @@ func (s *Store[K, V, F]) MayContain(hash uint64) bool {
 func (s *Store[K, V, F]) Lookup(hash uint64, key K) *Entry[K, V] {
 	e, _ := s.values(hash).Load().find(hash, key)
 	return e
-}
-
-// Warm loads the bucket of a hash, and the entry that is likely to be its own.
-// A writer calls it first, so that the cache misses overlap its allocation, and
-// do not happen under the lock.
-func (s *Store[K, V, F]) Warm(hash uint64) {
-	if t := s.values(hash).Load(); t != nil {
-		b := &t.buckets[homeOf(hash, len(t.buckets))]
-		if marks := tagged(b.control.Load(), hash); marks != 0 {
-			if e := b.slots[firstMarked(marks)].Load(); e != nil {
-				e.Cost()
-			}
-		}
-	}
 }

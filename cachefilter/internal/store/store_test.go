@@ -57,7 +57,7 @@ func TestLayoutFitsCacheLines(t *testing.T) {
 		t.Skip("the padding is for 64 bits")
 	}
 	var st stripe[int, claim]
-	if unsafe.Sizeof(st)%cacheLine != 0 || unsafe.Offsetof(st.undelivered) >= cacheLine ||
+	if unsafe.Sizeof(st)%cacheLine != 0 || unsafe.Offsetof(st.left)+8*uintptr(Replaced) >= cacheLine-8 ||
 		unsafe.Sizeof(bucket[int, int]{}) != cacheLine || unsafe.Sizeof(Entry[string, int]{})+16 != cacheLine {
 		t.Errorf("a stripe takes %d bytes", unsafe.Sizeof(st))
 	}

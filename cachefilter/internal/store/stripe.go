@@ -7,34 +7,48 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 )
 
-// A stripe is what the writers of some keys share. An update that keeps the
-// cost writes only its first cache line.
+// A stripe is what the writers of some keys share. A Set or Compute that keeps
+// the cost writes only its first 56 bytes. Those are one cache line, also where
+// the allocator has put its header in front.
 type stripe[K comparable, F any] struct {
 	mu sync.Mutex // guards the rest, and the stripe's tables
 
-	left        [Causes]uint64 // values
-	costAdded   uint64
-	undelivered *sync.WaitGroup // the exits since the last AwaitExits, or nil
+	turns     *turn[K] // a list
+	costAdded uint64
+	left      [Causes]uint64 // values
 
 	claims      map[K]*F
-	turns       *turn[K] // a list
 	outbox      []policy.Arrival
 	outboxCost  int64
 	cost        int64
+	costEvicted uint64
 	serial      uint16
 	manyClaims  bool        // the map has been large
 	hasArrivals atomic.Bool // so that an empty outbox needs no lock
 
-	costEvicted uint64
-	spareTurn   *turn[K]
-	_           [cacheLine - 16]byte
+	undelivered *sync.WaitGroup // the exits since the last AwaitExits, or nil
+	_           [cacheLine - 8]byte
 }
+
+func (s *Store[K, V, F]) stripeOf(hash uint64) *stripe[K, F] { return &s.stripes[s.StripeOf(hash)] }
 
 // lock returns a hash's stripe, locked. The caller unlocks it.
 func (s *Store[K, V, F]) lock(hash uint64) *stripe[K, F] {
-	st := &s.stripes[s.StripeOf(hash)]
-	st.mu.Lock()
+	st := s.stripeOf(hash)
+	lockBriefly(&st.mu)
 	return st
+}
+
+// lockBriefly locks a mutex that is usually held for tens of nanoseconds. Lock
+// alone would pause for many times that before it looked again.
+func lockBriefly(mu *sync.Mutex) {
+	const tries = 512
+	for range tries {
+		if mu.TryLock() {
+			return
+		}
+	}
+	mu.Lock()
 }
 
 // newID returns the ID for a key that arrives, or whose cost changes.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/concurrent"
 )
@@ -89,10 +90,11 @@ func (t *table[K, V]) insert(e *Entry[K, V], l Lifetimes) bool {
 	}
 }
 
-// replace puts e where old, which has the same key, is.
-func (t *table[K, V]) replace(at position, old, e *Entry[K, V], l Lifetimes) {
+// replace puts e in place of an entry with the same key. The times are when each
+// is due to be reclaimed.
+func (t *table[K, V]) replace(at position, e *Entry[K, V], due, wasDue clock.Instant) {
 	t.buckets[at.bucket].slots[at.slot].Store(e)
-	if due := e.reclaimAt(l); due < old.reclaimAt(l) {
+	if due < wasDue {
 		t.deadlines.note(at.bucket, len(t.buckets), due)
 	}
 }

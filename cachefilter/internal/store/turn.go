@@ -13,11 +13,12 @@ import (
 // counts as having taken effect just before it: the computed value was there
 // for an instant in which nobody looked. So the function never runs twice.
 type turn[K comparable] struct {
-	held sync.Mutex // taken before the stripe's lock
+	held sync.Mutex // waited for with no stripe's lock; in use once shared is set
 
 	// Guarded by the stripe's lock:
 	key       K
-	callers   int // the holder and those who wait
+	callers   int  // the holder and those who wait
+	shared    bool // a second caller has come
 	overtaken bool
 	cause     Cause // of the first write that overtook it
 	next      *turn[K]
@@ -57,14 +58,11 @@ type Action[K comparable, V any] struct {
 func (s *Store[K, V, F]) Compute(hash uint64, key K, decide func(*Entry[K, V]) Action[K, V]) (r Result[K, V]) {
 	t, old, first := s.joinTurn(hash, key)
 	if !first {
-		t.held.Lock()
+		lockBriefly(&t.held)
 		old = s.beginTurn(t, hash, key)
 	}
 	var action Action[K, V]
-	defer func() {
-		r = s.endTurn(t, hash, key, action)
-		t.held.Unlock()
-	}()
+	defer func() { r = s.endTurn(t, hash, key, action) }()
 	action = decide(old)
 	return r
 }
@@ -75,15 +73,16 @@ func (s *Store[K, V, F]) joinTurn(hash uint64, key K) (t *turn[K], old *Entry[K,
 	defer st.mu.Unlock()
 	if t = st.turnOf(key); t != nil {
 		t.callers++
-		t.key = s.keys.Copy(key) // the first caller's may not outlast its call
+		if !t.shared {
+			t.held.Lock()                            // for the first caller, who did not need to
+			t.shared, t.key = true, s.keys.Copy(key) // its key may not outlast its call
+		}
 		return t, nil, false
 	}
-	t, st.spareTurn = st.spareTurn, nil
-	if t == nil || !t.held.TryLock() { // its last holder may have yet to let go
+	if t, _ = s.spareTurns.Get().(*turn[K]); t == nil {
 		t = new(turn[K])
-		t.held.Lock()
 	}
-	t.key, t.callers, t.overtaken = key, 1, false
+	t.key, t.callers, t.shared, t.overtaken = key, 1, false, false
 	t.next, st.turns = st.turns, t
 	return t, s.Lookup(hash, key), true
 }
@@ -95,6 +94,7 @@ func (s *Store[K, V, F]) beginTurn(t *turn[K], hash uint64, key K) *Entry[K, V] 
 	return s.Lookup(hash, key)
 }
 
+// endTurn applies an action, and lets the next caller in.
 func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V]) (r Result[K, V]) {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
@@ -110,9 +110,13 @@ func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V])
 		s.fence(st, hash, key)
 		r = s.drop(st, hash, key, a.Cause)
 	}
+	if t.shared {
+		t.held.Unlock()
+	}
 	t.callers--
 	if t.callers == 0 {
 		st.unlink(t)
+		s.spareTurns.Put(t)
 	}
 	return r
 }
@@ -122,6 +126,6 @@ func (st *stripe[K, F]) unlink(t *turn[K]) {
 	for *link != t {
 		link = &(*link).next
 	}
-	*link, st.spareTurn = t.next, t
+	*link = t.next
 	t.key, t.next = *new(K), nil
 }

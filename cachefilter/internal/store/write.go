@@ -15,12 +15,38 @@ type Result[K comparable, V any] struct {
 // Unread stands for the present time, where the caller has not read the clock.
 const Unread clock.Instant = -1
 
+// Expect asks the processor for the two cache lines that a write of a hash will
+// change. Another core has often had them last, and they can be on their way
+// while the caller reads the clock and allocates.
+func (s *Store[K, V, F]) Expect(hash uint64) {
+	if t := s.values(hash).Load(); t != nil {
+		prefetchForWrite(&s.stripes[s.StripeOf(hash)].mu, &t.buckets[homeOf(hash, len(t.buckets))].control)
+	}
+}
+
+// Warm loads the entry that is likely to have a hash, so that the cache miss
+// overlaps other work and does not happen under the lock.
+func (s *Store[K, V, F]) Warm(hash uint64) {
+	if t := s.values(hash).Load(); t != nil {
+		b := &t.buckets[homeOf(hash, len(t.buckets))]
+		if marks := tagged(b.control.Load(), hash); marks != 0 {
+			if e := b.slots[firstMarked(marks)].Load(); e != nil {
+				e.Cost()
+			}
+		} else {
+			t.filter.Contains(hash) // it is about to be added
+		}
+	}
+}
+
 // Put makes e the entry for its key, unless the store is closed.
 func (s *Store[K, V, F]) Put(e *Entry[K, V], now clock.Instant) Result[K, V] {
 	st := s.lock(e.ID.Hash())
 	defer st.mu.Unlock()
-	s.fence(st, e.ID.Hash(), e.Key)
-	st.overtake(e.Key, Replaced)
+	if len(st.claims) > 0 || st.turns != nil || s.absent(e.ID.Hash()).Load() != nil { // seldom, and worth the test
+		s.fence(st, e.ID.Hash(), e.Key)
+		st.overtake(e.Key, Replaced)
+	}
 	return s.put(st, e, now)
 }
 
@@ -47,7 +73,7 @@ func (s *Store[K, V, F]) put(st *stripe[K, F], e *Entry[K, V], now clock.Instant
 		return r
 	}
 	hash, cost, l := e.ID.Hash(), e.Cost(), s.config.Lifetimes
-	x := s.values(hash)
+	x, due := s.values(hash), e.reclaimAt(l)
 	old, at := x.Load().find(hash, e.Key)
 	if r.Resized = old == nil || old.Cost() != cost; r.Resized {
 		e.ID = st.newID(hash)
@@ -59,14 +85,16 @@ func (s *Store[K, V, F]) put(st *stripe[K, F], e *Entry[K, V], now clock.Instant
 		x.insert(e, l)
 	} else {
 		e.Inherit(&old.Node)
-		x.Load().replace(at, old, e, l)
+		x.Load().replace(at, e, due, old.reclaimAt(l))
 		if r.Resized {
 			s.depart(st, 1, old.Cost())
 		}
 		r.Exit = s.exit(st, old, s.orExpired(Replaced, old, now))
 	}
 	st.costAdded += uint64(cost)
-	s.expectDeadline(e.reclaimAt(l))
+	if int64(due) < s.soonest.Load() {
+		s.expectDeadline(due)
+	}
 	s.check(hash)
 	r.Stored = true
 	return r

@@ -1,0 +1,13 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// The assembler does not know PREFETCHW. Processors that lack it ignore it.
+
+// func prefetchForWrite(lock *sync.Mutex, word *atomic.Uint64)
+TEXT ·prefetchForWrite(SB), NOSPLIT, $0-16
+	MOVQ lock+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	MOVQ word+8(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	RET
