@@ -43,8 +43,9 @@ func (s *Store[K, V, F]) expireBlock(i int, st *stripe[K, F], now clock.Instant)
 	values, absences := &t.values[i], &t.absences[i]
 	due := values.Load().sweep(now, s.config.Lifetimes)
 	for _, e := range due {
-		s.queue(s.drop(st, e.ID.Hash(), e.Key, Expired).Exit)
+		s.queue(s.dropUnchecked(st, e.ID.Hash(), e.Key, Expired).Exit)
 	}
+	s.check(uint64(i) << stripeShift)
 	for _, a := range absences.Load().sweep(now, Lifetimes{}) {
 		s.forgetAbsence(a.ID.Hash(), a.Key)
 	}

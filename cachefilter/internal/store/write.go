@@ -102,6 +102,13 @@ func (s *Store[K, V, F]) put(st *stripe[K, F], e *Entry[K, V], now clock.Instant
 
 // drop removes key's value, if it has one.
 func (s *Store[K, V, F]) drop(st *stripe[K, F], hash uint64, key K, why Cause) Result[K, V] {
+	r := s.dropUnchecked(st, hash, key, why)
+	s.check(hash)
+	return r
+}
+
+// dropUnchecked is drop for the middle of a sweep, when some deadlines are forgotten.
+func (s *Store[K, V, F]) dropUnchecked(st *stripe[K, F], hash uint64, key K, why Cause) Result[K, V] {
 	x := s.values(hash)
 	e, at := x.Load().find(hash, key)
 	if e == nil {
@@ -109,7 +116,6 @@ func (s *Store[K, V, F]) drop(st *stripe[K, F], hash uint64, key K, why Cause) R
 	}
 	x.remove(at, hash, s.config.Lifetimes)
 	s.depart(st, 1, e.Cost())
-	s.check(hash)
 	return Result[K, V]{Exit: s.exit(st, e, s.orExpired(why, e, Unread)), Resized: true}
 }
 
