@@ -89,7 +89,7 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 		}}
 		storeConfig.OnExit = c.notifier.queue
 	}
-	c.store = store.New[K, V, load.Flight[K, V]](storeConfig)
+	c.store = store.New(storeConfig, func(f *load.Flight[K, V]) *K { return &f.Key })
 	c.setMaxCost(config.MaxCost)
 	c.policy = policy.New(c.store, c.budget())
 	c.maintenance = clock.NewAlarm(&c.clock, c.policy.Maintain)

@@ -91,11 +91,14 @@ func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V],
 // claim gives a want the answer that has arrived since its lookup, or else a
 // flight to wait for.
 func (c *Cache[K, V]) claim(q *load.Request[K, V], w *want[K, V], loader func(context.Context) (V, error)) {
+	c.store.Expect(w.hash)
 	key := c.store.CopyKey(w.key)
 	c.store.Claim(w.hash, key, func(current *load.Flight[K, V]) *load.Flight[K, V] {
-		if e, _ := c.peek(w.hash, key); e != nil {
-			w.answer(e.Value, nil)
-			return nil
+		if c.store.MayContain(w.hash) {
+			if e, _ := c.peek(w.hash, key); e != nil {
+				w.answer(e.Value, nil)
+				return nil
+			}
 		}
 		if !c.exact() && c.remembersAbsent(w.hash, key) {
 			w.fail(ErrNotFound)

@@ -389,3 +389,34 @@ func TestReaderOfAReplacedValueStartsNoRefresh(t *testing.T) {
 		time.Sleep(time.Second)
 	})
 }
+
+func TestFewCallersInALoopStopWaitingForAFullBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const latency = 100 * time.Microsecond
+		c := newCache(t, Config[string, int]{MaxCost: 5000, MaxBatch: 100,
+			LoadMany: func(_ context.Context, keys []string) (map[string]int, error) {
+				time.Sleep(latency)
+				return lengths(keys), nil
+			}})
+		loop := func(callers, each int) (calls uint64, took time.Duration) {
+			c.Clear()
+			before, began := c.Stats().Loads, time.Now()
+			var wg sync.WaitGroup
+			for caller := range callers {
+				wg.Go(func() {
+					for i := range each {
+						_, _ = c.GetOrLoad(t.Context(), strconv.Itoa(caller*each+i))
+					}
+				})
+			}
+			wg.Wait()
+			return c.Stats().Loads - before, time.Since(began)
+		}
+		if calls, took := loop(4, 200); calls > 210 || took > 2*200*latency {
+			t.Errorf("4 callers: %d calls in %v", calls, took)
+		}
+		if calls, _ := loop(2000, 1); calls > 40 {
+			t.Errorf("a crowd after them: %d calls", calls)
+		}
+	})
+}

@@ -88,10 +88,14 @@ func (c *Cache[K, V]) finishWrite(hash uint64, r *store.Result[K, V]) {
 	}
 }
 
-// finishAside is finishWrite for a goroutine that OnEvict must not hold up.
+// finishAside is finishWrite for a load or a feed, which others are waiting for.
+// It leaves OnEvict to the background, and eviction too unless that is behind.
 func (c *Cache[K, V]) finishAside(hash uint64, r *store.Result[K, V]) {
 	if r.Exit.Entry != nil {
 		c.notifier.queue(r.Exit)
+	}
+	if r.Outbox == store.Soon {
+		r.Outbox = store.Later
 	}
 	c.account(hash, r)
 }

@@ -22,10 +22,15 @@ const (
 // runner's lock guards it.
 type lane[K comparable, V any] struct {
 	open      *call[K, V] // it takes more flights until it runs or is full
-	undecided int         // calls
+	undecided int         // flights
 
 	lastArrival  clock.Instant
 	crowdedUntil clock.Instant // requests have lately come close together
+
+	// A few callers in a loop never fill a call. Once two calls in a row have
+	// waited in vain at one size, a call of that size goes at once, until more
+	// flights than that are under way.
+	lastWaitedAt, usualSize int
 }
 
 // fillLane puts flights into one call, and returns those that did not fit.
@@ -49,14 +54,17 @@ func (r *Runner[K, V]) fillLane(q *Request[K, V], flights []*Flight[K, V]) (rest
 	if l.open == nil {
 		l.open = q.newCall()
 		l.open.lane, l.open.sealed = l, make(chan struct{})
-		l.undecided++
 	}
 	c, room := l.open, cmp.Or(r.config.MaxBatch, defaultRefreshBatch)-len(l.open.flights)
 	n := min(room, len(flights))
 	for _, f := range flights[:n] {
 		f.call, c.flights = c, append(c.flights, f)
 	}
-	if n == room {
+	l.undecided += n
+	if l.undecided > l.usualSize {
+		l.usualSize = 0
+	}
+	if n == room || len(c.flights) == l.usualSize {
 		c.seal()
 	}
 	if c.state == planned && !r.admit(c, now) {
@@ -80,16 +88,24 @@ func (c *call[K, V]) seal() {
 // A miss that is alone does not wait, as in Nagle's algorithm.
 func (r *Runner[K, V]) gather(c *call[K, V]) bool {
 	runtime.Gosched() // callers that are ready to run get to show that it is not alone
+	waitedOut := false
 	if wait := r.lingerOf(c); wait > 0 {
 		timer := time.NewTimer(wait)
 		defer timer.Stop()
 		select {
 		case <-timer.C:
+			waitedOut = true
 		case <-c.sealed:
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if l := c.lane; waitedOut && l == &r.misses {
+		if len(c.flights) == l.lastWaitedAt {
+			l.usualSize = l.lastWaitedAt
+		}
+		l.lastWaitedAt = len(c.flights)
+	}
 	if c.state == gathering {
 		r.beginRunning(c)
 	}

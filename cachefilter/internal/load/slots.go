@@ -71,7 +71,7 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 		r.stats.Time += now.Sub(c.began)
 	}
 	if c.lane != nil {
-		c.lane.undecided--
+		c.lane.undecided -= len(c.flights)
 	}
 	c.seal()
 	c.leaveList()

@@ -70,7 +70,7 @@ func (s *Store[K, V, F]) StoreMissing(hash uint64, key K, claim *F, a *Absence[K
 func (s *Store[K, V, F]) storeMissing(hash uint64, key K, claim *F, a *Absence[K]) (r Result[K, V], remembered bool) {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
-	if !st.release(key, claim) || s.closed {
+	if !st.claims.release(key, claim) || s.closed {
 		return r, false
 	}
 	s.forgetAbsence(hash, key)

@@ -1,46 +1,84 @@
 package store
 
-import "github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+import (
+	"maps"
+	"slices"
 
-// Claim calls decide with the claim on key, or nil, while no write of key can
-// run. If decide returns a claim, that replaces it. The key must be safe to keep.
-func (s *Store[K, V, F]) Claim(hash uint64, key K, decide func(current *F) *F) {
-	st := s.lock(hash)
-	defer st.mu.Unlock()
-	next := decide(st.claims[key])
-	if next == nil || !Storable(key) {
-		return
-	}
-	if st.claims == nil {
-		st.claims = make(map[K]*F)
-	}
-	st.claims[key] = next
-	st.manyClaims = st.manyClaims || len(st.claims) > fewClaims
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+)
+
+// claims are the loads under way in a stripe. There is seldom more than one, and
+// that one is kept apart, since a map costs a quick load a tenth of its time.
+type claims[K comparable, F any] struct {
+	first    *F
+	firstKey *K
+	others   map[K]*F // nil when empty, since a map never shrinks
 }
 
-// A map never shrinks, so one that has held more than this is not kept empty.
-const fewClaims = 32
+func (c *claims[K, F]) any() bool { return c.first != nil || c.others != nil }
 
-func (st *stripe[K, F]) unclaim(key K) {
-	if delete(st.claims, key); st.manyClaims && len(st.claims) == 0 {
-		st.claims, st.manyClaims = nil, false
+func (c *claims[K, F]) get(key K) *F {
+	if c.first != nil && *c.firstKey == key {
+		return c.first
+	}
+	return c.others[key]
+}
+
+func (c *claims[K, F]) put(key *K, claim *F) {
+	c.remove(*key)
+	switch {
+	case c.first == nil:
+		c.first, c.firstKey = claim, key
+	case c.others == nil:
+		c.others = map[K]*F{*key: claim}
+	default:
+		c.others[*key] = claim
+	}
+}
+
+func (c *claims[K, F]) remove(key K) {
+	if c.first != nil && *c.firstKey == key {
+		c.first, c.firstKey = nil, nil
+	} else if c.others != nil {
+		delete(c.others, key)
+		if len(c.others) == 0 {
+			c.others = nil
+		}
 	}
 }
 
 // release ends a claim, and reports whether it still held.
-func (st *stripe[K, F]) release(key K, claim *F) bool {
-	if st.claims[key] != claim {
+func (c *claims[K, F]) release(key K, claim *F) bool {
+	if c.get(key) != claim {
 		return false
 	}
-	st.unclaim(key)
+	c.remove(key)
 	return true
+}
+
+func (c *claims[K, F]) keys() []K {
+	keys := slices.Collect(maps.Keys(c.others))
+	if c.first != nil {
+		keys = append(keys, *c.firstKey)
+	}
+	return keys
+}
+
+// Claim calls decide with the claim on key, or nil, while no write of key can
+// run. If decide returns a claim, that replaces it.
+func (s *Store[K, V, F]) Claim(hash uint64, key K, decide func(current *F) *F) {
+	st := s.lock(hash)
+	defer st.mu.Unlock()
+	if next := decide(st.claims.get(key)); next != nil && Storable(key) {
+		st.claims.put(s.keyOfClaim(next), next)
+	}
 }
 
 // Release ends the claim of a load that has no result, and reports whether it still held.
 func (s *Store[K, V, F]) Release(hash uint64, key K, claim *F) bool {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
-	return st.release(key, claim)
+	return st.claims.release(key, claim)
 }
 
 // StoreLoaded ends a claim and, if it still held, makes e the entry for key. A nil
@@ -48,7 +86,7 @@ func (s *Store[K, V, F]) Release(hash uint64, key K, claim *F) bool {
 func (s *Store[K, V, F]) StoreLoaded(hash uint64, key K, claim *F, e *Entry[K, V], now clock.Instant) Result[K, V] {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
-	if !st.release(key, claim) {
+	if !st.claims.release(key, claim) {
 		return Result[K, V]{}
 	}
 	s.forgetAbsence(hash, key)

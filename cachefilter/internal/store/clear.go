@@ -32,7 +32,7 @@ func (s *Store[K, V, F]) swapTables(closing bool) (*tables[K, V], []*sync.WaitGr
 	s.absences.live.Store(0)
 	for i := range s.stripes {
 		st, n := &s.stripes[i], old.values[i].Load().size()
-		st.claims = nil
+		st.claims = claims[K, F]{}
 		for t := st.turns; t != nil; t = t.next {
 			t.overtake(Cleared)
 		}

@@ -40,9 +40,7 @@ func yieldKeys[K comparable, V any](t *table[K, V], yield func(K) bool) bool {
 
 func (s *Store[K, V, F]) keysInUse(i int) (keys []K) {
 	s.with(i, func(st *stripe[K, F]) {
-		for key := range st.claims {
-			keys = append(keys, key)
-		}
+		keys = st.claims.keys()
 		for t := st.turns; t != nil; t = t.next {
 			keys = append(keys, s.keys.Copy(t.key))
 		}

@@ -41,6 +41,7 @@ type Store[K comparable, V, F any] struct {
 	stripes     []stripe[K, F]
 	keys        keycopy.Copier[K]
 	config      Config[K, V]
+	keyOfClaim  func(*F) *K
 	outboxLimit atomic.Int64 // a cost
 	soonest     atomic.Int64 // an Instant before which nothing is due to be reclaimed
 	spareTurns  sync.Pool
@@ -69,14 +70,16 @@ func newTables[K comparable, V any](stripes int) *tables[K, V] {
 	return &tables[K, V]{make([]index[K, V], stripes), make([]index[K, struct{}], stripes)}
 }
 
-// New returns an empty store.
-func New[K comparable, V, F any](config Config[K, V]) *Store[K, V, F] {
+// New returns an empty store. keyOfClaim returns a claim's own copy of its key,
+// which must not change while the claim holds.
+func New[K comparable, V, F any](config Config[K, V], keyOfClaim func(*F) *K) *Store[K, V, F] {
 	s := &Store[K, V, F]{
 		seed:       maphash.MakeSeed(),
 		stripeMask: uint64(config.Stripes - 1),
 		stripes:    make([]stripe[K, F], config.Stripes),
 		keys:       keycopy.For[K](),
 		config:     config,
+		keyOfClaim: keyOfClaim,
 		awaiting:   make(chan struct{}, 1),
 	}
 	s.tables.Store(newTables[K, V](config.Stripes))

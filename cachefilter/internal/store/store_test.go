@@ -15,15 +15,15 @@ import (
 	"github.com/cuckoocache/cuckoocache/internal/testseed"
 )
 
-type claim struct{ _ int }
+type claim struct{ key int }
 
 type intStore struct{ *Store[int, int, claim] }
 
 func newStore(stripes int, onExit func(Exit[int, int])) intStore {
 	c := clock.New()
-	return intStore{New[int, int, claim](Config[int, int]{
+	return intStore{New(Config[int, int]{
 		Clock: &c, Stripes: stripes, MaxAbsences: 3, OnExit: onExit, OnDeadline: func(clock.Instant) {},
-	})}
+	}, func(c *claim) *int { return &c.key })}
 }
 
 func (s intStore) entry(key, value int, cost int64, expires clock.Instant) *Entry[int, int] {
@@ -47,7 +47,7 @@ func (s intStore) get(key int) *Entry[int, int] {
 }
 
 func (s intStore) claim(key int) *claim {
-	c := new(claim)
+	c := &claim{key}
 	s.Claim(s.Hash(key), key, func(*claim) *claim { return c })
 	return c
 }
@@ -207,11 +207,16 @@ func TestOnlyTheLatestUnfencedClaimStores(t *testing.T) {
 		return s.StoreLoaded(s.Hash(1), 1, c, s.entry(1, 1, 1, clock.Never), Unread).Stored
 	}
 	for name, fence := range map[string]func(){
-		"Put": func() { s.set(1, 2) }, "Delete": func() { s.del(1) }, "Clear": func() { s.Clear(nil) }, "Claim": func() { s.claim(1) },
+		"Put": func() { s.set(1, 2) }, "Delete": func() { s.del(1) }, "Clear": func() { s.Clear(nil) },
+		"Claim": func() { s.del(0); s.claim(1) },
 	} {
-		c := s.claim(1)
-		if fence(); land(c) {
-			t.Errorf("%s did not fence", name)
+		for _, earlierKey := range []int{0, 1} { // the first claim of a stripe is kept apart
+			s.Clear(nil)
+			s.claim(earlierKey)
+			c := s.claim(1)
+			if fence(); land(c) {
+				t.Errorf("%s did not fence", name)
+			}
 		}
 	}
 	if c := s.claim(1); !land(c) || land(c) {

@@ -17,17 +17,16 @@ type stripe[K comparable, F any] struct {
 	costAdded uint64
 	left      [Causes]uint64 // values
 
-	claims      map[K]*F
+	claims      claims[K, F]
 	outbox      []policy.Arrival
 	outboxCost  int64
 	cost        int64
 	costEvicted uint64
 	serial      uint16
-	manyClaims  bool        // the map has been large
 	hasArrivals atomic.Bool // so that an empty outbox needs no lock
 
 	undelivered *sync.WaitGroup // the exits since the last AwaitExits, or nil
-	_           [cacheLine - 8]byte
+	_           [cacheLine - 24]byte
 }
 
 func (s *Store[K, V, F]) stripeOf(hash uint64) *stripe[K, F] { return &s.stripes[s.StripeOf(hash)] }

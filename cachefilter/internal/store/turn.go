@@ -33,7 +33,7 @@ func (t *turn[K]) overtake(why Cause) {
 func (st *stripe[K, F]) overtake(key K, why Cause) {
 	if t := st.turnOf(key); t != nil {
 		t.overtake(why)
-		st.unclaim(key) // the Compute now counts as done, so no later caller may join an older load
+		st.claims.remove(key) // the Compute now counts as done, so no later caller may join an older load
 	}
 }
 

@@ -43,7 +43,7 @@ func (s *Store[K, V, F]) Warm(hash uint64) {
 func (s *Store[K, V, F]) Put(e *Entry[K, V], now clock.Instant) Result[K, V] {
 	st := s.lock(e.ID.Hash())
 	defer st.mu.Unlock()
-	if len(st.claims) > 0 || st.turns != nil || s.absent(e.ID.Hash()).Load() != nil { // seldom, and worth the test
+	if st.claims.any() || st.turns != nil || s.absent(e.ID.Hash()).Load() != nil { // seldom, and worth the test
 		s.fence(st, e.ID.Hash(), e.Key)
 		st.overtake(e.Key, Replaced)
 	}
@@ -62,9 +62,7 @@ func (s *Store[K, V, F]) Delete(hash uint64, key K, why Cause) Result[K, V] {
 // fence makes a write win over earlier loads of its key: the one under way,
 // and one that found nothing.
 func (s *Store[K, V, F]) fence(st *stripe[K, F], hash uint64, key K) {
-	if len(st.claims) > 0 {
-		st.unclaim(key)
-	}
+	st.claims.remove(key)
 	s.forgetAbsence(hash, key)
 }
 
