@@ -47,3 +47,11 @@ func (l lookupCounters) totals() (sum [outcomes]uint64) {
 	}
 	return sum
 }
+
+func (l lookupCounters) reset() {
+	for i := range l {
+		for o := range outcomes {
+			l[i][o].Store(0)
+		}
+	}
+}

@@ -106,10 +106,7 @@ func unwrapRistrettoItems[V any](callback func(*ristretto.Item[V])) func(*ristre
 // MayContain reports whether key may be stored, or queued to be. A false is
 // certain. It is not counted as a use of the key, nor in Metrics.
 func (c *Ristretto[K, V]) MayContain(key K) bool {
-	if c == nil {
-		return false
-	}
-	_, passed := c.filter.lookUp(key)
+	_, passed, _ := c.lookUp(key, false)
 	return passed
 }
 
@@ -124,16 +121,43 @@ func (c *Ristretto[K, V]) FilterStats() segmented.Stats {
 
 // Get is [ristretto.Cache.Get].
 func (c *Ristretto[K, V]) Get(key K) (value V, ok bool) {
+	value, ok, _ = c.lookUp(key, true)
+	return
+}
+
+// lookUp reports whether key passes the filter or, with get, whether ristretto
+// has it. It is one function so that a miss is one call.
+//
+// The filter follows the first hash alone, since in ristretto a second hash of 0
+// matches any.
+func (c *Ristretto[K, V]) lookUp(key K, get bool) (value V, ok bool, hash uint64) {
 	if c == nil {
-		return value, false
+		return value, false, noHash
 	}
-	if _, passed := c.filter.lookUp(key); passed {
+	f := &c.filter
+	switch {
+	case f.hasher.isWord:
+		hash = ristrettoKeyWord(key)
+	case f.hasher.isText:
+		hash = z.MemHashString(ristrettoKeyText(key))
+	default:
+		hash, _ = f.hasher.keyToHash(key)
+	}
+	if hash <= cancelledPromise {
+		hash += 0x94d049bb133111eb // far from the keys that programs use
+	}
+	// The promise comes first, since keepPromise adds before it withdraws.
+	passed := f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load()
+	if !get {
+		return value, passed, hash
+	}
+	if passed {
 		if v, ok := c.cache.Get(key); ok {
-			return v.value, true
+			return v.value, true, hash
 		}
 	}
 	c.Metrics.countMiss()
-	return value, false
+	return value, false, hash
 }
 
 // GetTTL is [ristretto.Cache.GetTTL].
@@ -154,7 +178,7 @@ func (c *Ristretto[K, V]) SetWithTTL(key K, value V, cost int64, ttl time.Durati
 	if c == nil || ttl < 0 {
 		return false
 	}
-	hash, passed := c.filter.lookUp(key)
+	_, passed, hash := c.lookUp(key, false)
 	switch {
 	case !passed:
 		// Ristretto admits a key by how often Get asked for it, and the miss
@@ -249,24 +273,6 @@ const (
 
 func (f *ristrettoFilter[K]) promiseOf(hash uint64) *atomic.Uint64 {
 	return &f.promises[hash*0x9e3779b97f4a7c15>>56] // integer keys come unmixed
-}
-
-// lookUp returns what the filter holds for key, and whether it may be there. That
-// follows the first hash alone, since in ristretto a second hash of 0 matches any.
-func (f *ristrettoFilter[K]) lookUp(key K) (hash uint64, passed bool) {
-	switch {
-	case f.hasher.isWord:
-		hash = ristrettoKeyWord(key)
-	case f.hasher.isText:
-		hash = z.MemHashString(ristrettoKeyText(key))
-	default:
-		hash, _ = f.hasher.keyToHash(key)
-	}
-	if hash <= cancelledPromise {
-		hash += 0x94d049bb133111eb // far from the keys that programs use
-	}
-	// The promise comes first, since keepPromise adds before it withdraws.
-	return hash, f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load()
 }
 
 func (f *ristrettoFilter[K]) add(hash uint64) {

@@ -36,10 +36,11 @@ func TestRistrettoWithAFullFilterLosesNoKey(t *testing.T) {
 func TestRistrettoPromiseStandsForACopyUntilItIsKept(t *testing.T) {
 	const hash = 42
 	hashes, _ := segmented.New(segmented.Config{Capacity: 100})
-	f := ristrettoFilter[uint64]{hasher: newRistrettoHasher[uint64](nil), hashes: hashes}
+	c := &Ristretto[uint64, int]{filter: ristrettoFilter[uint64]{hasher: newRistrettoHasher[uint64](nil), hashes: hashes}}
+	f := &c.filter
 	want := func(when string, found bool, copies int) {
 		t.Helper()
-		if _, passed := f.lookUp(hash); passed != found || hashes.Len() != copies {
+		if passed := c.MayContain(hash); passed != found || hashes.Len() != copies {
 			t.Fatalf("%s: found is %v, with %d copies", when, passed, hashes.Len())
 		}
 	}

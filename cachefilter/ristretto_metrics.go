@@ -18,19 +18,19 @@ type RistrettoMetrics struct {
 
 	// Ristretto's own count of misses is not used: with ownGets taken from it,
 	// it could be seen to fall.
-	misses  *xsync.Counter
+	misses  lookupCounters // all as shortcut
 	ownGets *xsync.Counter
 	ownHits atomic.Uint64 // another goroutine stored the key just then
 	closed  atomic.Bool
 }
 
 func newRistrettoMetrics(counts *ristretto.Metrics) *RistrettoMetrics {
-	return &RistrettoMetrics{counts: counts, misses: xsync.NewCounter(), ownGets: xsync.NewCounter()}
+	return &RistrettoMetrics{counts: counts, misses: newLookupCounters(), ownGets: xsync.NewCounter()}
 }
 
 func (m *RistrettoMetrics) countMiss() {
 	if m != nil {
-		m.misses.Inc()
+		m.misses.count(shortcut)
 	}
 }
 
@@ -72,7 +72,7 @@ func (m *RistrettoMetrics) Misses() uint64 {
 	if m == nil || m.closed.Load() { // a closed ristretto counts nothing
 		return 0
 	}
-	return uint64(m.misses.Value())
+	return m.misses.totals()[shortcut]
 }
 
 // Ratio is the share of Gets that found a value.
@@ -133,7 +133,7 @@ func (m *RistrettoMetrics) Clear() {
 		return
 	}
 	m.counts.Clear()
-	m.misses.Reset()
+	m.misses.reset()
 	m.ownGets.Reset()
 	m.ownHits.Store(0)
 }
