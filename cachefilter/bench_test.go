@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -34,7 +35,7 @@ func eachSize(b *testing.B, op func(c *Cache[string, int], keys []string, i int)
 			run.ReportAllocs()
 			run.ResetTimer()
 			run.RunParallel(func(pb *testing.PB) {
-				for i := first + int(goroutines.Add(1))*entries*3/2; pb.Next(); i++ {
+				for i := first + int(goroutines.Add(1))*(len(keys)/runtime.GOMAXPROCS(0)-1001); pb.Next(); i++ {
 					op(c, keys, i)
 				}
 			})
