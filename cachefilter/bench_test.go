@@ -3,8 +3,6 @@ package cachefilter
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,10 +10,11 @@ import (
 
 // eachSize runs op, on -cpu goroutines, in full caches that are set up as a
 // service would have them. The cache starts with keys[:len(keys)/4], and op is
-// given the numbers from a random one upwards.
+// given each number once. A loop over all the keys misses three times in four.
 func eachSize(b *testing.B, op func(c *Cache[string, int], keys []string, i int)) {
 	for _, entries := range []int{1 << 13, 1 << 20} {
 		var keys []string
+		var taken atomic.Int64
 		var c *Cache[string, int]
 		b.Run(fmt.Sprint(entries), func(run *testing.B) {
 			if c == nil {
@@ -30,12 +29,14 @@ func eachSize(b *testing.B, op func(c *Cache[string, int], keys []string, i int)
 				}
 				c.Wait()
 			}
-			var goroutines atomic.Int64
-			first := rand.N(entries)
 			run.ReportAllocs()
 			run.ResetTimer()
 			run.RunParallel(func(pb *testing.PB) {
-				for i := first + int(goroutines.Add(1))*(len(keys)/runtime.GOMAXPROCS(0)-1001); pb.Next(); i++ {
+				const block = 256
+				for i := 0; pb.Next(); i++ {
+					if i%block == 0 {
+						i = int(taken.Add(block))
+					}
 					op(c, keys, i)
 				}
 			})
