@@ -40,7 +40,9 @@ func (c *Cache[K, V]) read(key K, by *caller[V]) (value V, ok bool, hash uint64)
 	switch e := view.Lookup(hash, key); {
 	case e == nil:
 		outcome = falsePositive
-	case c.timers && !c.useTimed(e, asOf, by), !c.timers && e.Expires != clock.Never && c.clock.Now() >= e.Expires:
+	case c.timers && !c.useTimed(e, asOf, by):
+		outcome = outdated
+	case !c.timers && e.Expires != clock.Never && c.clock.Now() >= e.Expires:
 		outcome = outdated
 	default:
 		e.Touch()

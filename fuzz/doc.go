@@ -1,5 +1,5 @@
-// Package fuzz checks the library against simple models, through its public API
-// alone. It has only native Go fuzz targets:
+// Package fuzz checks the library against simple models, through its public API,
+// and internal/segment to choose a vector kernel. It has only native Go fuzz targets:
 //
 //	go test ./fuzz # the seed corpus
 //	go test ./fuzz -fuzz FuzzFilter -fuzztime 5m -fuzzminimizetime 100x

@@ -1,5 +1,5 @@
 // Package stress hammers the library from many goroutines, through its public
-// API alone. It has only tests:
+// API, and internal/segment to choose a vector kernel. It has only tests:
 //
 //	go test ./stress                         # seconds
 //	go test -race ./stress
