@@ -9,6 +9,7 @@ import (
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
@@ -70,7 +71,7 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 		timers:    config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
 		lifetimes: store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
 	}
-	c.failedWrites.keep = commitGrace + min(config.LoadTimeout, time.Hour)
+	c.failedWrites.keep = commit.Grace + min(config.LoadTimeout, time.Hour)
 	if config.Metrics {
 		c.lookups = newLookupCounters()
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
 )
 
 func increment(n int, _ bool) (int, Op) { return n + 1, Store }
@@ -178,7 +180,7 @@ func TestComputeIsIdleFromItsEndAndKeepsTheLimitOfAFailedWrite(t *testing.T) {
 		d.get("k")
 		d.next("k").answer(10)
 		d.cache.Compute("k", increment)
-		wantTTL(t, d.cache, "k", commitGrace)
+		wantTTL(t, d.cache, "k", commit.Grace)
 	})
 }
 

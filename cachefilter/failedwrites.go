@@ -6,11 +6,8 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
 )
-
-// commitGrace is how long after it returned a failed Write may still commit. A
-// client that times out leaves its COMMIT on the way.
-const commitGrace = time.Minute
 
 // failedWrites has the keys whose rows may yet change with nobody to tell of it.
 // It goes by hash: a collision only shortens a value's life.
@@ -33,7 +30,7 @@ func (f *failedWrites) add(hash uint64, now clock.Instant) {
 		f.newer = make(map[uint64]clock.Instant)
 		f.any.Store(true)
 	}
-	f.newer[hash] = max(now.Plus(commitGrace), f.newer[hash])
+	f.newer[hash] = max(now.Plus(commit.Grace), f.newer[hash])
 }
 
 // settledAt returns when the result of a load must end, because a write that

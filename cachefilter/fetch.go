@@ -92,7 +92,7 @@ func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V],
 // flight to wait for.
 func (c *Cache[K, V]) claim(q *load.Request[K, V], w *want[K, V], loader func(context.Context) (V, error)) {
 	c.store.Expect(w.hash)
-	key := c.store.CopyKey(w.key)
+	key := w.key
 	c.store.Claim(w.hash, key, func(current *load.Flight[K, V]) *load.Flight[K, V] {
 		if c.store.MayContain(w.hash) {
 			if e, _ := c.peek(w.hash, key); e != nil {
@@ -114,7 +114,7 @@ func (c *Cache[K, V]) claim(q *load.Request[K, V], w *want[K, V], loader func(co
 				return nil
 			}
 		}
-		w.flight = q.Add(key, loader)
+		w.flight = q.Add(c.store.CopyKey(key), loader)
 		w.flight.Hash, w.flight.TTL = w.hash, c.config.TTL
 		return w.flight
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard/guardtest"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
 )
 
 type stringStore = guardtest.Store[string, int]
@@ -194,7 +195,7 @@ func TestLateCommitIsSeenIfItsWriteFailedBeforeASoleWriterWasRecognised(t *testi
 		}
 		wantLoaded(t, c, "k", 1, nil)
 		s.Put("k", 2)
-		time.Sleep(commitGrace)
+		time.Sleep(commit.Grace)
 		wantLoaded(t, c, "k", 2, nil)
 	})
 }

@@ -4,15 +4,11 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
 )
 
-const (
-	// commitGrace is how long after it returned a failed write may still commit.
-	// A client that times out leaves its COMMIT on the way.
-	commitGrace = time.Minute
-
-	changedPerLock = 256 // keys
-)
+const changedPerLock = 256 // keys
 
 // Write runs a change to the row with the given key, and returns its error.
 // The key is let through from before the change starts, whatever the change
@@ -70,7 +66,7 @@ func (g *Guard[K]) endWrite(hash uint64, failed bool) {
 	if failed {
 		g.failedWrites.add(hash, now)
 	}
-	g.failedWrites.dropBefore(now-commitGrace, func(uint64) {})
+	g.failedWrites.dropBefore(now-commit.Grace, func(uint64) {})
 	g.handOver(hash, now)
 }
 

@@ -8,7 +8,8 @@ import (
 )
 
 // A Request is one caller's flights. The caller joins and adds them, and then
-// calls Submit and Wait, and Recycle when it has read the results. Its methods are for that caller's goroutine alone.
+// calls Submit and Wait, and Recycle when it has read the results. Its methods
+// are for that caller's goroutine alone.
 type Request[K comparable, V any] struct {
 	runner *Runner[K, V]
 	ctx    context.Context

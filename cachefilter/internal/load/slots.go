@@ -79,9 +79,9 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 	return true
 }
 
-// vacate passes on the slot and the worker of a call whose loader has returned. A loader that
-// ignores its timeout keeps its slot until then, so that a hung store is not
-// sent ever more queries.
+// vacate passes on the slot and the worker of a call whose loader has returned. A
+// loader that ignores its timeout keeps its slot until then, so that a hung store
+// is not sent ever more queries.
 func (r *Runner[K, V]) vacate(c *call[K, V], w worker[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

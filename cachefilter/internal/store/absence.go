@@ -89,8 +89,7 @@ func (s *Store[K, V, F]) dropAbsence(id policy.ID) {
 	defer st.mu.Unlock()
 	x := s.absent(id.Hash())
 	if a, at := x.Load().findID(id); a != nil {
-		x.remove(at, id.Hash(), Lifetimes{})
-		s.absences.live.Add(-1)
+		s.removeAbsence(x, at, id.Hash())
 	}
 }
 
@@ -99,8 +98,12 @@ func (s *Store[K, V, F]) forgetAbsence(hash uint64, key K) {
 	x := s.absent(hash)
 	if t := x.Load(); t != nil {
 		if a, at := t.find(hash, key); a != nil {
-			x.remove(at, hash, Lifetimes{})
-			s.absences.live.Add(-1)
+			s.removeAbsence(x, at, hash)
 		}
 	}
+}
+
+func (s *Store[K, V, F]) removeAbsence(x *index[K, struct{}], at position, hash uint64) {
+	x.remove(at, hash, Lifetimes{})
+	s.absences.live.Add(-1)
 }
