@@ -32,45 +32,59 @@ func (w *want[K, V]) failed() bool {
 }
 
 // fetch answers every want.
+//
+// It waits here and not in a helper: after a switch of goroutines the processor
+// mispredicts each return, which costs about as much as a miss.
 func (c *Cache[K, V]) fetch(by *caller[V], kind load.Kind, wants []want[K, V]) {
-	defer c.confirm(by.ctx, wants)()
-	if c.request(by, kind, wants, c.exact()) {
-		// Whatever is loading now began after this call did.
-		c.request(by, kind, wants, false)
+	if c.exact() {
+		defer c.confirm(by.ctx, wants)()
+	}
+	// In a second round, whatever is loading began after this call did.
+	for again, distrust := true, c.exact(); again; distrust = false {
+		q, err := c.request(by, kind, wants)
+		if q != nil {
+			err = q.Wait()
+			c.notifier.helpAside(by.ctx, q.Added())
+		}
+		again = collect(wants, err, distrust)
+		if q != nil {
+			q.Recycle()
+		}
 	}
 	if c.config.StaleIfError > 0 {
 		c.serveStale(by.ctx, wants)
 	}
 }
 
-// request joins or starts a load for each want that has no answer, and waits.
+// request joins or starts a load for each want that has no answer. It returns nil
+// if there is none, or with the reason why it must not.
+func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V]) (q *load.Request[K, V], err error) {
+	if c.closed.Load() {
+		return nil, ErrClosed
+	}
+	if err := by.ctx.Err(); err != nil {
+		return nil, err
+	}
+	for i := range wants {
+		if w := &wants[i]; !w.answered {
+			if q == nil {
+				q = c.loads.NewRequest(by.ctx, kind)
+			}
+			c.claim(q, w, by.load)
+		}
+	}
+	if q != nil {
+		q.Submit()
+	}
+	return q, nil
+}
+
+// collect answers each want with its flight's result, or else with err.
 //
 // A load that was already running may have missed a row that was committed
-// before this call. With distrust, its "not found" is no answer, and request
+// before this call. With distrust, its "not found" is no answer, and collect
 // reports that it left such wants.
-func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V], distrust bool) (again bool) {
-	err := by.ctx.Err()
-	if c.closed.Load() {
-		err = ErrClosed
-	}
-	if err == nil {
-		var q *load.Request[K, V]
-		for i := range wants {
-			if w := &wants[i]; !w.answered {
-				if q == nil {
-					q = c.loads.NewRequest(by.ctx, kind)
-				}
-				c.claim(q, w, by.load)
-			}
-		}
-		if q == nil {
-			return false
-		}
-		q.Submit()
-		err = q.Wait()
-		defer q.Recycle()
-		c.notifier.helpAside(by.ctx, q.Added())
-	}
+func collect[K comparable, V any](wants []want[K, V], err error, distrust bool) (again bool) {
 	for i := range wants {
 		w := &wants[i]
 		if w.answered {

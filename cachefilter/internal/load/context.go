@@ -2,57 +2,69 @@ package load
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
 // A loadContext is a loader's context. It has the values of the caller who
-// started the call, but not its cancellation.
+// started the call, but not its cancellation. A loader may keep it for ever, so it
+// is the one part of a call that is never recycled.
 //
-// It makes the real context on first use, since that takes a timer and five
+// It makes the real context on first use, since that takes a timer and several
 // allocations, which a loader that works in memory does not need.
 type loadContext[K comparable, V any] struct {
 	values context.Context
+	runner *Runner[K, V] // Value(runner) is this context, by which a nested request finds its parent
+	inner  atomic.Pointer[cancellable]
 
-	// Value(runner) is the call, by which a nested request finds its parent.
-	runner *Runner[K, V]
-	call   *call[K, V]
-
-	mu     sync.Mutex
-	inner  context.Context
-	cancel context.CancelFunc
-	ended  bool
+	// Guarded by Runner.mu:
+	deadline clock.Instant // fixed once the call has a slot
+	call     *call[K, V]   // nil once the loader has returned
 }
+
+type cancellable struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+// endedUnused stands for the real context of a call that ended without one.
+var endedUnused = &cancellable{cancel: func() {}}
 
 func (c *loadContext[K, V]) real() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.inner == nil {
-		c.inner, c.cancel = context.WithDeadline(context.WithoutCancel(c.values), c.deadline())
-		if c.ended {
-			c.cancel()
+	for {
+		inner := c.inner.Load()
+		if inner != nil && inner != endedUnused {
+			return inner.Context
+		}
+		deadline, _ := c.Deadline()
+		ctx, cancel := context.WithDeadline(context.WithoutCancel(c.values), deadline)
+		if inner == endedUnused {
+			cancel()
+		}
+		if !c.inner.CompareAndSwap(inner, &cancellable{ctx, cancel}) {
+			cancel()
 		}
 	}
-	return c.inner
 }
 
-func (c *loadContext[K, V]) deadline() time.Time { return c.runner.config.Clock.Time(c.call.deadline) }
-
 func (c *loadContext[K, V]) end() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ended = true; c.cancel != nil {
-		c.cancel()
+	if !c.inner.CompareAndSwap(nil, endedUnused) {
+		c.inner.Load().cancel()
 	}
 }
 
-func (c *loadContext[K, V]) Deadline() (time.Time, bool) { return c.deadline(), true }
-func (c *loadContext[K, V]) Done() <-chan struct{}       { return c.real().Done() }
-func (c *loadContext[K, V]) Err() error                  { return c.real().Err() }
+func (c *loadContext[K, V]) Deadline() (time.Time, bool) {
+	return c.runner.config.Clock.Time(c.deadline), true
+}
+
+func (c *loadContext[K, V]) Done() <-chan struct{} { return c.real().Done() }
+func (c *loadContext[K, V]) Err() error            { return c.real().Err() }
 
 func (c *loadContext[K, V]) Value(key any) any {
 	if key == any(c.runner) {
-		return c.call
+		return c
 	}
 	return c.real().Value(key)
 }

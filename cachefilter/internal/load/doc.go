@@ -5,9 +5,10 @@
 //
 //   - Flight: the load of one key, which any number of callers share, as in
 //     singleflight. The store's claim on the key is how they find it.
-//   - Call: one call of a loader, for one flight or several. It has a goroutine of
+//   - Call: one call of a loader, for one flight or several. It has a worker of
 //     its own, so that each caller can leave while it goes on.
 //   - Request: one caller's flights, those it started and those it joined.
+//   - Worker: a goroutine that runs one call after another, until it is idle.
 //   - Slot: the right of a call to run. There are MaxLoads of them.
 //   - Lane: where the flights of different requests gather into one call.
 //   - Nested: a request made with a loader's context. That loader's call is its

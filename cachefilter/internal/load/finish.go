@@ -4,8 +4,7 @@ import "slices"
 
 // This file ends the flights of a decided call.
 
-// wakeChunk bounds the flights that end in one hold of the runner's lock. It
-// also bounds how many others a caller waits for once its own has landed.
+// wakeChunk bounds how many other flights a caller waits for once its own has landed.
 const wakeChunk = 256
 
 // fail ends a decided call that has no reply.
@@ -14,7 +13,7 @@ func (r *Runner[K, V]) fail(c *call[K, V], err error) {
 }
 
 // finish gives each flight its part of a reply, and wakes its callers. From then
-// on the flight, and the call's starter, may be recycled.
+// on the flight, the call and its starter may be recycled.
 func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) {
 	defer func() {
 		if len(flights) > 0 { // the sink called runtime.Goexit
@@ -28,7 +27,7 @@ func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K
 				r.land(c, f, a)
 			}
 		}
-		r.wake(chunk)
+		wake(chunk)
 		flights = flights[len(chunk):]
 	}
 }
@@ -63,31 +62,25 @@ func (r *Runner[K, V]) failFlight(f *Flight[K, V], err error) {
 	r.config.Sink.Failed(f)
 }
 
-// report makes sure that a call's failure is counted, and seen by someone.
+// report makes sure that a call's failure is seen by someone.
 func (r *Runner[K, V]) report(c *call[K, V], a *reply[K, V]) {
-	if a.err == nil {
-		return
-	}
-	switch awaited, refresh := r.countFailure(c), c.kind == Refresh; {
+	switch refresh := c.kind == Refresh; {
+	case a.err == nil:
 	case a.panicked != nil:
 		c.starter.panicked.Store(a.panicked)
-	case r.config.Logger != nil && (refresh || !awaited):
+	case r.config.Logger != nil && (refresh || !r.awaited(c)):
 		r.config.Logger.Warn("cachefilter: background load failed", "keys", len(c.flights), "refresh", refresh, "error", a.err)
 	}
 }
 
-func (r *Runner[K, V]) countFailure(c *call[K, V]) (awaited bool) {
+func (r *Runner[K, V]) awaited(c *call[K, V]) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.ran {
-		r.stats.Failures++
-	}
 	return slices.ContainsFunc(c.flights, func(f *Flight[K, V]) bool { return f.waiters > 0 })
 }
 
-func (r *Runner[K, V]) wake(flights []*Flight[K, V]) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// wake needs no lock, since nobody can join a flight that the sink has taken.
+func wake[K comparable, V any](flights []*Flight[K, V]) {
 	for _, f := range flights {
 		if f.ended.Swap(true) {
 			continue

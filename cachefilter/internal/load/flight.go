@@ -23,8 +23,8 @@ type Flight[K comparable, V any] struct {
 	// The result, which the sink may read, and callers once the flight has ended.
 	Value   V
 	Err     error
-	replied bool        // the result is the loader's own
-	ended   atomic.Bool // set under Runner.mu
+	replied bool // the result is the loader's own
+	ended   atomic.Bool
 
 	// Guarded by Runner.mu, once others can find the flight:
 	waiters int32       // a refresh counts as one
@@ -38,7 +38,7 @@ func (f *Flight[K, V]) Ended() bool { return f.ended.Load() }
 
 // A call is one call of a loader.
 type call[K comparable, V any] struct {
-	ctx     loadContext[K, V]
+	ctx     *loadContext[K, V]
 	starter *Request[K, V] // valid until the call's flights end
 	parent  *call[K, V]    // that of a nested call
 	kind    Kind
@@ -50,7 +50,6 @@ type call[K comparable, V any] struct {
 	flights   []*Flight[K, V] // fixed once it is running or decided
 	only      [1]*Flight[K, V]
 	began     clock.Instant // when it was queued, and then when it got a slot
-	deadline  clock.Instant
 
 	lane   *lane[K, V]   // nil for the call of one request
 	sealed chan struct{} // in a lane: closed when it takes no more flights
@@ -58,7 +57,7 @@ type call[K comparable, V any] struct {
 	list       *list[K, V] // the one that it is in, if any
 	prev, next *call[K, V]
 
-	nesting *nesting[K, V] // nil until its loader makes a request, or it borrows a slot
+	nesting *nesting[K, V] // nil unless its loader has made a request, or it has borrowed a slot
 }
 
 type state uint8

@@ -33,9 +33,9 @@ type lane[K comparable, V any] struct {
 	lastWaitedAt, usualSize int
 }
 
-// fillLane puts flights into one call, and returns those that did not fit.
-// After Close it also returns that call, decided.
-func (r *Runner[K, V]) fillLane(q *Request[K, V], flights []*Flight[K, V]) (rest []*Flight[K, V], refused *call[K, V]) {
+// fillLane puts flights into one call, and returns those that did not fit. If the
+// call is new, it also returns the state in which it was admitted.
+func (r *Runner[K, V]) fillLane(q *Request[K, V], flights []*Flight[K, V]) (rest []*Flight[K, V], c *call[K, V], admitted state) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l, now := &r.misses, r.config.Clock.Now()
@@ -52,7 +52,7 @@ func (r *Runner[K, V]) fillLane(q *Request[K, V], flights []*Flight[K, V]) (rest
 		l.open.seal()
 	}
 	if l.open == nil {
-		l.open = q.newCall()
+		l.open = q.plan(new(call[K, V]))
 		l.open.lane, l.open.sealed = l, make(chan struct{})
 	}
 	c, room := l.open, cmp.Or(r.config.MaxBatch, defaultRefreshBatch)-len(l.open.flights)
@@ -67,10 +67,10 @@ func (r *Runner[K, V]) fillLane(q *Request[K, V], flights []*Flight[K, V]) (rest
 	if n == room || len(c.flights) == l.usualSize {
 		c.seal()
 	}
-	if c.state == planned && !r.admit(c, now) {
-		refused = c
+	if c.state == planned {
+		admitted = r.admit(c, now)
 	}
-	return flights[n:], refused
+	return flights[n:], c, admitted
 }
 
 // sameContext is ==, which would panic for some types.

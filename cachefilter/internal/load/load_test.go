@@ -180,6 +180,53 @@ func TestLoadThatTimesOutBeforeItStartsIsNotDisturbed(t *testing.T) {
 	}
 }
 
+// The second load reuses the first one's call. Taken for the parent of a request
+// with the first one's context, it would seem to wait for itself.
+func TestContextThatOutlivesItsLoaderIsNoParent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var kept context.Context
+		g := newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Minute, Load: func(ctx context.Context, key int) (int, error) {
+			if key == 1 {
+				kept = context.WithoutCancel(ctx)
+			}
+			time.Sleep(time.Second)
+			return key, nil
+		}})
+		defer g.Close()
+		for range 20 { // a pool need not give back what it got
+			_, _ = g.get(t.Context(), 1)
+			time.AfterFunc(time.Millisecond, func() {
+				if got, err := g.get(kept, 2); got != 2 || err != nil {
+					t.Errorf("got %d, %v", got, err)
+				}
+			})
+			_, _ = g.get(t.Context(), 2)
+			synctest.Wait()
+		}
+	})
+}
+
+func TestNestedLoadMayOutliveItsParent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g *group
+		child := make(chan int)
+		g = newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Minute, Load: func(ctx context.Context, key int) (int, error) {
+			if key == 1 {
+				go func() { got, _ := g.get(context.WithoutCancel(ctx), 5); child <- got }()
+			}
+			time.Sleep(time.Duration(key) * time.Second)
+			return key, nil
+		}})
+		defer g.Close()
+		began := time.Now()
+		parent, _ := g.get(t.Context(), 1)
+		later, _ := g.get(t.Context(), 2) // the child has kept the one slot
+		if got := <-child; parent != 1 || got != 5 || later != 2 || time.Since(began) != 7*time.Second {
+			t.Errorf("got %d, %d and %d after %v", parent, got, later, time.Since(began))
+		}
+	})
+}
+
 func BenchmarkLoad(b *testing.B) {
 	g := newGroup(Config[int, int]{MaxLoads: 8, Timeout: time.Minute, Load: func(context.Context, int) (int, error) { return 1, nil }})
 	defer g.Close()

@@ -22,6 +22,16 @@ func (c *call[K, V]) nested() *nesting[K, V] {
 	return c.nesting
 }
 
+// parentOf returns the call of a loader's context, unless the loader has returned.
+func (r *Runner[K, V]) parentOf(ctx *loadContext[K, V]) *call[K, V] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.call != nil {
+		ctx.call.nested() // from now on it cannot be recycled
+	}
+	return ctx.call
+}
+
 // borrowSlot takes the parent's slot. If another child has it, c is next in line.
 func (c *call[K, V]) borrowSlot() bool {
 	if c.parent == nil || c.parent.state == decided {
@@ -86,7 +96,7 @@ func (q *Request[K, V]) waitFor(c *call[K, V], key K) (bool, error) {
 // sureOfSlot reports whether c has had a slot, or is about to borrow one.
 func (c *call[K, V]) sureOfSlot() bool {
 	if c.state == planned {
-		return c.kind == Single && c.parent != nil && c.parent.nested().borrower == nil
+		return c == &c.starter.firstCall && c.parent != nil && c.parent.nested().borrower == nil
 	}
 	return c.state != queued
 }

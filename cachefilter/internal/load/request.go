@@ -22,11 +22,12 @@ type Request[K comparable, V any] struct {
 	onlyCall  [1]*call[K, V]
 	onlyOne   [1]*Flight[K, V]
 	waitedFor []*call[K, V] // by a nested request
-	first     Flight[K, V]  // saves an allocation
+	first     Flight[K, V]  // these two save allocations
+	firstCall call[K, V]
 	added     int
 	left      bool // the caller gave up, so its flights may still refer to it
 
-	pending  atomic.Int64  // flights that have not ended, plus one until Wait
+	pending  atomic.Int64  // flights that have not ended, less all of them until Wait
 	done     chan struct{} // gets a token when pending is 0
 	panicked atomic.Pointer[Panic]
 }
@@ -43,16 +44,19 @@ const (
 
 // NewRequest starts a request, whose calls have ctx's values.
 func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) *Request[K, V] {
-	q, _ := r.requests.Get().(*Request[K, V])
-	if q == nil {
-		q = &Request[K, V]{done: make(chan struct{}, 1)}
+	var q *Request[K, V]
+	if kind == Refresh {
+		q = new(Request[K, V])
+	} else {
+		if q, _ = r.requests.Get().(*Request[K, V]); q == nil {
+			q = &Request[K, V]{done: make(chan struct{}, 1)}
+		}
+		if loaders, nested := ctx.Value(r).(*loadContext[K, V]); nested {
+			q.parent = r.parentOf(loaders)
+		}
 	}
 	q.runner, q.ctx, q.kind = r, ctx, kind
 	q.calls, q.flights = q.onlyCall[:0], q.onlyOne[:0]
-	if kind != Refresh {
-		q.parent, _ = ctx.Value(r).(*call[K, V])
-	}
-	q.pending.Store(1)
 	return q
 }
 
@@ -63,8 +67,11 @@ func (q *Request[K, V]) Added() int { return q.added }
 // flights. Most requests share nothing, and can then be used again.
 func (q *Request[K, V]) Recycle() {
 	// After a timeout or Close, a worker may have yet to look at the flight.
-	if r := q.runner; !q.left && q.first.replied && q.first.joiners == nil {
-		*q = Request[K, V]{done: q.done}
+	over := !q.left && q.added == 1 && q.first.replied
+	if r := q.runner; over && q.first.joiners == nil && q.parent == nil && q.firstCall.nesting == nil {
+		done := q.done
+		*q = Request[K, V]{}
+		q.done = done
 		r.requests.Put(q)
 	}
 }
@@ -102,7 +109,6 @@ func (q *Request[K, V]) Join(f *Flight[K, V], notBefore clock.Instant) (Joining,
 	f.waiters++
 	f.joiners = append(f.joiners, q)
 	q.flights = append(q.flights, f)
-	q.pending.Add(1)
 	return joining, nil
 }
 
@@ -115,7 +121,6 @@ func (q *Request[K, V]) Add(key K, load func(context.Context) (V, error)) *Fligh
 	q.added++
 	f.Key, f.load, f.owner, f.waiters = key, load, q, 1
 	q.flights = append(q.flights, f)
-	q.pending.Add(1)
 
 	config := &q.runner.config
 	alone := load != nil || config.LoadMany == nil
@@ -123,18 +128,20 @@ func (q *Request[K, V]) Add(key K, load func(context.Context) (V, error)) *Fligh
 		q.forLane = append(q.forLane, f)
 		return f
 	}
-	if n := len(q.calls); alone || n == 0 || len(q.calls[n-1].flights) == config.MaxBatch {
-		q.calls = append(q.calls, q.newCall())
+	if n := len(q.calls); n == 0 {
+		q.calls = append(q.calls, q.plan(&q.firstCall))
+	} else if alone || len(q.calls[n-1].flights) == config.MaxBatch {
+		q.calls = append(q.calls, q.plan(new(call[K, V])))
 	}
 	f.call = q.calls[len(q.calls)-1]
 	f.call.flights = append(f.call.flights, f)
 	return f
 }
 
-func (q *Request[K, V]) newCall() *call[K, V] {
-	c := &call[K, V]{starter: q, kind: q.kind, parent: q.parent}
-	c.flights = c.only[:0]
-	c.ctx.values, c.ctx.runner, c.ctx.call = q.ctx, q.runner, c
+// plan makes a zero call one that q starts.
+func (q *Request[K, V]) plan(c *call[K, V]) *call[K, V] {
+	c.starter, c.kind, c.parent, c.flights = q, q.kind, q.parent, c.only[:0]
+	c.ctx = &loadContext[K, V]{values: q.ctx, runner: q.runner, call: c}
 	return c
 }
 
@@ -143,15 +150,12 @@ func (q *Request[K, V]) newCall() *call[K, V] {
 func (q *Request[K, V]) Submit() {
 	r := q.runner
 	for _, c := range q.calls {
-		if !r.submit(c) {
-			r.fail(c, ErrClosed)
-		}
+		r.dispatch(c, r.submit(c))
 	}
 	for rest := q.forLane; len(rest) > 0; {
-		var refused *call[K, V]
-		if rest, refused = r.fillLane(q, rest); refused != nil {
-			r.fail(refused, ErrClosed)
-		}
+		left, c, admitted := r.fillLane(q, rest)
+		r.dispatch(c, admitted)
+		rest = left
 	}
 	q.calls, q.forLane = nil, nil
 }
@@ -160,7 +164,7 @@ func (q *Request[K, V]) Submit() {
 // It panics if the user's code did in a call that the request started, or for a
 // flight that it added.
 func (q *Request[K, V]) Wait() (err error) {
-	if q.pending.Add(-1) > 0 {
+	if q.pending.Add(int64(len(q.flights))) > 0 {
 		if cancelled := q.ctx.Done(); cancelled == nil {
 			<-q.done // a select costs as much again
 		} else {
@@ -181,7 +185,6 @@ func (q *Request[K, V]) Wait() (err error) {
 	return err
 }
 
-// flightEnded needs the runner's lock.
 func (q *Request[K, V]) flightEnded() {
 	if q.pending.Add(-1) == 0 {
 		q.done <- struct{}{}

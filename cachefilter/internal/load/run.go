@@ -38,36 +38,32 @@ type reply[K comparable, V any] struct {
 
 // run takes a call that has a slot to its end.
 func (r *Runner[K, V]) run(c *call[K, V]) {
-	if c.lane != nil && !r.gather(c) {
-		return
-	}
-	defer c.ctx.end()
-
-	a := reply[K, V]{err: ErrLoaderExited} // unless it returns or panics
+	a := reply[K, V]{err: ErrLoaderExited, fromLoader: true} // unless it returns or panics
 	defer func() {
 		if value := recover(); value != nil {
 			a.panicked = r.recovered(value)
 			a.err = a.panicked
 		}
-		a.fromLoader, a.at = true, r.config.Clock.Now()
-		if a.err == nil && a.at >= c.deadline {
-			a.err = context.DeadlineExceeded // it may have left out keys that exist
-		}
-		if r.decideByReply(c, a.at) {
-			r.report(c, &a)
-			r.finish(c, c.flights, &a)
-		}
+		r.conclude(c, &a)
 	}()
-	a = r.callLoader(c)
+	if c.lane == nil || r.gather(c) {
+		r.callLoader(c, &a)
+	}
 }
 
-func (r *Runner[K, V]) decideByReply(c *call[K, V], now clock.Instant) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if now < c.deadline {
-		r.lastReply = now
+func (r *Runner[K, V]) conclude(c *call[K, V], a *reply[K, V]) {
+	if a.at = r.config.Clock.Now(); a.err == nil && a.at >= c.ctx.deadline {
+		a.err = context.DeadlineExceeded // it may have left out keys that exist
 	}
-	return r.decide(c, now)
+	c.ctx.end()
+	decides, next := r.vacate(c, a)
+	if next != nil {
+		r.workers.assign(next)
+	}
+	if decides {
+		r.report(c, a)
+		r.finish(c, c.flights, a)
+	}
 }
 
 func (r *Runner[K, V]) recovered(value any) *Panic {
@@ -76,24 +72,26 @@ func (r *Runner[K, V]) recovered(value any) *Panic {
 	return p
 }
 
-func (r *Runner[K, V]) callLoader(c *call[K, V]) (a reply[K, V]) {
+func (r *Runner[K, V]) callLoader(c *call[K, V], a *reply[K, V]) {
 	config, first := &r.config, c.flights[0]
 	switch {
 	case first.load != nil:
-		a.value, a.err = first.load(&c.ctx)
+		a.setOne(first.load(c.ctx))
 	case config.LoadMany == nil,
 		config.Load != nil && len(c.flights) == 1 && (c.kind == Refresh || c.kind == Single && c.lane == nil):
-		a.value, a.err = config.Load(&c.ctx, first.Key)
+		a.setOne(config.Load(c.ctx, first.Key))
 	default:
-		return r.callLoadMany(c)
+		a.values, a.err = r.callLoadMany(c)
 	}
-	if a.found = a.err == nil; !a.found && errors.Is(a.err, ErrNotFound) {
-		a.err = nil
-	}
-	return a
 }
 
-func (r *Runner[K, V]) callLoadMany(c *call[K, V]) (a reply[K, V]) {
+func (a *reply[K, V]) setOne(value V, err error) {
+	if a.value, a.found, a.err = value, err == nil, err; err != nil && errors.Is(err, ErrNotFound) {
+		a.err = nil
+	}
+}
+
+func (r *Runner[K, V]) callLoadMany(c *call[K, V]) (map[K]V, error) {
 	keys := make([]K, 0, len(c.flights))
 	for _, f := range c.flights {
 		if !f.Ended() {
@@ -101,17 +99,16 @@ func (r *Runner[K, V]) callLoadMany(c *call[K, V]) (a reply[K, V]) {
 		}
 	}
 	if len(keys) == 0 { // it timed out before it got this far
-		return a
+		return nil, context.DeadlineExceeded
 	}
 	several := len(keys) > 1
-	a.values, a.err = r.config.LoadMany(&c.ctx, keys)
-	if errors.Is(a.err, ErrNotFound) {
-		if several {
-			// It says nothing of the other keys, so it must not pass for their absence.
-			a.err = fmt.Errorf("cachefilter: LoadMany must leave out a missing key, not fail with %q", a.err.Error())
-		} else {
-			a.err = nil
-		}
+	values, err := r.config.LoadMany(c.ctx, keys)
+	switch {
+	case !errors.Is(err, ErrNotFound):
+		return values, err
+	case several:
+		// It says nothing of the other keys, so it must not pass for their absence.
+		return values, fmt.Errorf("cachefilter: LoadMany must leave out a missing key, not fail with %q", err.Error())
 	}
-	return a
+	return values, nil
 }

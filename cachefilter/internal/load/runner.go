@@ -16,6 +16,8 @@ var (
 	ErrClosed   = errors.New("cachefilter: closed")
 )
 
+const cacheLine = 64
+
 // closeGrace is how long Close waits for loaders to notice their contexts.
 const closeGrace = time.Second
 
@@ -31,7 +33,8 @@ type Config[K comparable, V any] struct {
 	Logger   *slog.Logger // may be nil
 }
 
-// A Sink is told how each flight ended, before its callers are.
+// A Sink is told how each flight ended, before its callers are. By the time it
+// returns, every Join of that flight must have returned, and no other may follow.
 type Sink[K comparable, V any] interface {
 	// Loaded takes a flight with a value or ErrNotFound, from a loader that ran
 	// between the two instants. A panic in it fails that flight.
@@ -51,16 +54,14 @@ type Stats struct {
 
 // A Runner calls loaders. Soon after the last one returns, it has no goroutine.
 type Runner[K comparable, V any] struct {
-	config    Config[K, V]
-	alarm     *clock.Alarm  // for the earliest deadline of a call
-	dismissal *clock.Alarm  // for idle workers
-	drained   chan struct{} // closed when no loader is left after Close
-	requests  sync.Pool
+	config   Config[K, V]
+	alarm    *clock.Alarm // for the earliest deadline of a call
+	workers  *workers[call[K, V]]
+	requests sync.Pool
 
+	_         [cacheLine]byte // keeps the lock away from what every load reads
 	mu        sync.Mutex
 	freeSlots int
-	loaders   int // calls that have a worker
-	idle      []worker[K, V]
 	closed    bool
 	stats     Stats
 	lastReply clock.Instant // of a loader that returned in time
@@ -75,8 +76,8 @@ type Runner[K comparable, V any] struct {
 
 // NewRunner returns an idle runner.
 func NewRunner[K comparable, V any](config Config[K, V]) *Runner[K, V] {
-	r := &Runner[K, V]{config: config, freeSlots: config.MaxLoads, drained: make(chan struct{})}
-	r.alarm, r.dismissal = clock.NewAlarm(config.Clock, r.timeOut), clock.NewAlarm(config.Clock, r.dismissIdle)
+	r := &Runner[K, V]{config: config, freeSlots: config.MaxLoads}
+	r.alarm, r.workers = clock.NewAlarm(config.Clock, r.timeOut), newWorkers(config.Clock, r.run)
 	return r
 }
 
@@ -109,12 +110,14 @@ func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
 		if c == nil {
 			continue
 		}
-		due := c.deadline
+		due := c.ctx.deadline
 		if c.state == queued { // a long queue that moves is no failure
 			due = max(due, r.lastReply.Plus(r.config.Timeout))
 		}
 		if due <= by {
-			r.decide(c, r.config.Clock.Now())
+			if r.decide(c, r.config.Clock.Now()); c.ran && !r.closed {
+				r.stats.Failures++
+			}
 			return c
 		}
 		r.alarm.By(due)
@@ -126,8 +129,7 @@ func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
 func (r *Runner[K, V]) Close() {
 	r.refuseCalls()
 	r.alarm.Stop()
-	r.dismissal.Stop()
-	r.dismissIdle()
+	r.workers.close()
 	for c := r.decideOverdue(clock.Never); c != nil; c = r.decideOverdue(clock.Never) {
 		c.ctx.end()
 		r.fail(c, ErrClosed)
@@ -137,9 +139,7 @@ func (r *Runner[K, V]) Close() {
 func (r *Runner[K, V]) refuseCalls() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed = true; r.loaders == 0 {
-		close(r.drained)
-	}
+	r.closed = true
 }
 
 // AwaitLoaders waits, after Close, for the loaders to return, but not for long.
@@ -147,7 +147,7 @@ func (r *Runner[K, V]) AwaitLoaders() {
 	grace := time.NewTimer(closeGrace)
 	defer grace.Stop()
 	select {
-	case <-r.drained:
+	case <-r.workers.gone:
 	case <-grace.C:
 	}
 }

@@ -2,25 +2,26 @@ package load
 
 import "github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 
-// This file moves calls from state to state, within MaxLoads. Apart from submit
-// and vacate, its methods need the runner's lock.
+// This file moves calls from state to state, within MaxLoads. Apart from submit,
+// dispatch and vacate, its methods need the runner's lock.
 
-// submit starts or queues a planned call. After Close it decides the call
-// instead, and returns false.
-func (r *Runner[K, V]) submit(c *call[K, V]) bool {
+// submit admits a planned call, and returns its state.
+func (r *Runner[K, V]) submit(c *call[K, V]) state {
+	now := r.config.Clock.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c.parent != nil {
 		c.starter.addEdge(c)
 	}
-	return r.admit(c, r.config.Clock.Now())
+	return r.admit(c, now)
 }
 
-func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) bool {
+// admit starts or queues a call, or after Close decides it. It returns the state
+// for dispatch.
+func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) state {
 	switch {
 	case r.closed:
 		r.decide(c, now)
-		return false
 	case r.freeSlots > 0:
 		r.freeSlots--
 		r.start(c, now)
@@ -31,26 +32,36 @@ func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) bool {
 	default:
 		r.enter(c, queued, &r.queuedMisses, now)
 	}
-	return true
+	return c.state
+}
+
+// dispatch does the part of admit that must not hold up other callers, since it
+// may wake a thread.
+func (r *Runner[K, V]) dispatch(c *call[K, V], admitted state) {
+	switch admitted {
+	case gathering, running:
+		r.workers.assign(c)
+	case decided:
+		r.fail(c, ErrClosed)
+	case planned, queued:
+	}
 }
 
 // enter moves a call to the back of a list, with a new deadline: the loader's
 // time does not include the wait for a slot.
 func (r *Runner[K, V]) enter(c *call[K, V], s state, l *list[K, V], now clock.Instant) {
 	c.leaveList()
-	c.state, c.began, c.deadline = s, now, now.Plus(r.config.Timeout)
+	c.state, c.began, c.ctx.deadline = s, now, now.Plus(r.config.Timeout)
 	l.push(c)
-	r.alarm.By(c.deadline)
+	r.alarm.By(c.ctx.deadline)
 }
 
-// start gives a goroutine to a call that has a slot.
+// start takes a call that has got a slot. It then needs a worker.
 func (r *Runner[K, V]) start(c *call[K, V], now clock.Instant) {
 	r.enter(c, gathering, &r.started, now)
 	if c.lane == nil {
 		r.beginRunning(c)
 	}
-	r.loaders++
-	r.assign(c)
 }
 
 func (r *Runner[K, V]) beginRunning(c *call[K, V]) {
@@ -79,18 +90,22 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 	return true
 }
 
-// vacate passes on the slot and the worker of a call whose loader has returned. A
-// loader that ignores its timeout keeps its slot until then, so that a hung store
-// is not sent ever more queries.
-func (r *Runner[K, V]) vacate(c *call[K, V], w worker[K, V]) {
+// vacate takes a call whose loader has returned. It reports whether the reply
+// decides the call, and returns the one that it started in its slot, if any.
+//
+// A loader that ignores its timeout keeps its slot until now, so that a hung
+// store is not sent ever more queries.
+func (r *Runner[K, V]) vacate(c *call[K, V], a *reply[K, V]) (decides bool, next *call[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.rest(w)
-	if r.loaders--; r.closed {
-		if r.loaders == 0 {
-			close(r.drained)
-		}
-		return
+	if c.ran && a.at < c.ctx.deadline {
+		r.lastReply = a.at
+	}
+	if decides = r.decide(c, a.at); decides && a.err != nil {
+		r.stats.Failures++
+	}
+	if c.ctx.call = nil; r.closed {
+		return decides, nil
 	}
 	next, free := c.returnSlot()
 	if free {
@@ -101,6 +116,7 @@ func (r *Runner[K, V]) vacate(c *call[K, V], w worker[K, V]) {
 	} else if free {
 		r.freeSlots++
 	}
+	return decides, next
 }
 
 // nextQueued lets misses and refreshes take turns, so that neither starves.

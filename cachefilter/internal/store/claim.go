@@ -71,6 +71,7 @@ func (s *Store[K, V, F]) Claim(hash uint64, key K, decide func(current *F) *F) {
 	defer st.mu.Unlock()
 	if next := decide(st.claims.get(key)); next != nil && Storable(key) {
 		st.claims.put(s.keyOfClaim(next), next)
+		s.values(hash).Load().expectInsert(hash)
 	}
 }
 

@@ -2,14 +2,11 @@
 
 package store
 
-import (
-	"sync"
-	"sync/atomic"
-)
+import "unsafe"
 
 // prefetchForWrite starts to fetch two cache lines. A load would not do: reading
 // the clock waits for earlier loads, and a line that is only read must be asked
 // for again to be written.
 //
 //go:noescape
-func prefetchForWrite(lock *sync.Mutex, word *atomic.Uint64)
+func prefetchForWrite(a, b unsafe.Pointer)

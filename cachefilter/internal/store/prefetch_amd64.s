@@ -4,10 +4,10 @@
 
 // The assembler does not know PREFETCHW. Processors that lack it ignore it.
 
-// func prefetchForWrite(lock *sync.Mutex, word *atomic.Uint64)
+// func prefetchForWrite(a, b unsafe.Pointer)
 TEXT ·prefetchForWrite(SB), NOSPLIT, $0-16
-	MOVQ lock+0(FP), AX
+	MOVQ a+0(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
-	MOVQ word+8(FP), AX
+	MOVQ b+8(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
 	RET

@@ -2,9 +2,6 @@
 
 package store
 
-import (
-	"sync"
-	"sync/atomic"
-)
+import "unsafe"
 
-func prefetchForWrite(*sync.Mutex, *atomic.Uint64) {}
+func prefetchForWrite(_, _ unsafe.Pointer) {}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"unsafe"
+
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
@@ -20,7 +22,7 @@ const Unread clock.Instant = -1
 // while the caller reads the clock and allocates.
 func (s *Store[K, V, F]) Expect(hash uint64) {
 	if t := s.values(hash).Load(); t != nil {
-		prefetchForWrite(&s.stripes[s.StripeOf(hash)].mu, &t.buckets[homeOf(hash, len(t.buckets))].control)
+		prefetchForWrite(unsafe.Pointer(s.stripeOf(hash)), unsafe.Pointer(&t.buckets[homeOf(hash, len(t.buckets))]))
 	}
 }
 
