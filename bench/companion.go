@@ -49,7 +49,7 @@ func newCompanionPair[K ristretto.Key](s *suite, config setup, keysOf func([]int
 // race gives each cache the next n of the keys in each round, and returns their times.
 func (p companionPair[K]) race(n int, idsOf func(n int) []int, run func(cache[K], []K)) (filtered, bare float64) {
 	n = p.scaled(n)
-	rounds := p.roundsOr(9)
+	rounds := p.roundsOr(defaultRounds)
 	keys := p.keysOf(idsOf(rounds * n))
 	times := race(rounds, n, each(p.caches, func(c cache[K]) func() {
 		left := keys
@@ -62,8 +62,10 @@ func (p companionPair[K]) drawn(absentShare float64) func(int) []int {
 	return func(n int) []int { return requests(n, p.entries, absentShare, true) }
 }
 
+// gets makes its rounds long, since each starts with the other cache in the
+// processor's: at a million entries, short ones mostly time fetching the filter back.
 func (p companionPair[K]) gets(absentShare float64) (filtered, bare float64) {
-	return p.race(lookups/4, p.drawn(absentShare), func(c cache[K], keys []K) { c.get(keys) })
+	return p.race(lookups, p.drawn(absentShare), func(c cache[K], keys []K) { c.get(keys) })
 }
 
 func speedUp(filtered, bare float64) string {

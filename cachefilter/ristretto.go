@@ -147,16 +147,17 @@ func (c *Ristretto[K, V]) lookUp(key K, get bool) (value V, ok bool, hash uint64
 		hash += 0x94d049bb133111eb // far from the keys that programs use
 	}
 	// The promise comes first, since keepPromise adds before it withdraws.
-	passed := f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load()
-	if !get {
-		return value, passed, hash
-	}
-	if passed {
+	if f.promiseOf(hash).Load() == hash || f.hashes.ContainsHash(hash) || f.full.Load() {
+		if !get {
+			return value, true, hash
+		}
 		if v, ok := c.cache.Get(key); ok {
 			return v.value, true, hash
 		}
 	}
-	c.Metrics.countMiss()
+	if c.Metrics != nil && get {
+		c.Metrics.misses.count(shortcut)
+	}
 	return value, false, hash
 }
 
@@ -271,9 +272,8 @@ const (
 	cancelledPromise
 )
 
-func (f *ristrettoFilter[K]) promiseOf(hash uint64) *atomic.Uint64 {
-	return &f.promises[hash*0x9e3779b97f4a7c15>>56] // integer keys come unmixed
-}
+// promiseOf goes by the low byte, as ristretto's shards do.
+func (f *ristrettoFilter[K]) promiseOf(hash uint64) *atomic.Uint64 { return &f.promises[uint8(hash)] }
 
 func (f *ristrettoFilter[K]) add(hash uint64) {
 	if !f.full.Load() && f.hashes.AddHash(hash) != nil {
