@@ -12,8 +12,8 @@ import (
 // started the call, but not its cancellation. A loader may keep it for ever, so it
 // is the one part of a call that is never recycled.
 //
-// It makes the real context on first use, since that takes a timer and several
-// allocations, which a loader that works in memory does not need.
+// It makes the real context only when it must, since that takes a timer and several
+// allocations, which a loader that never waits does not need.
 type loadContext[K comparable, V any] struct {
 	values context.Context
 	runner *Runner[K, V] // Value(runner) is this context, by which a nested request finds its parent
@@ -60,11 +60,20 @@ func (c *loadContext[K, V]) Deadline() (time.Time, bool) {
 }
 
 func (c *loadContext[K, V]) Done() <-chan struct{} { return c.real().Done() }
-func (c *loadContext[K, V]) Err() error            { return c.real().Err() }
+
+func (c *loadContext[K, V]) Err() error {
+	if c.inner.Load() == nil && c.runner.config.Clock.Now() < c.deadline {
+		return nil
+	}
+	return c.real().Err()
+}
 
 func (c *loadContext[K, V]) Value(key any) any {
-	if key == any(c.runner) {
+	switch {
+	case key == any(c.runner):
 		return c
+	case c.inner.Load() == nil:
+		return context.WithoutCancel(c.values).Value(key)
 	}
-	return c.real().Value(key)
+	return c.real().Value(key) // package context finds what to cancel with by way of Value
 }

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -149,6 +150,28 @@ func TestLoadersContextEndsWithItsCall(t *testing.T) {
 			if deadline, _ := ctx.Deadline(); !errors.Is(ctx.Err(), want) || deadline.Sub(began) != time.Second || (err != nil) != (hang == 1) {
 				t.Errorf("%v by %v; the caller got %v", ctx.Err(), deadline, err)
 			}
+		}
+	})
+}
+
+func TestLoaderThatOnlyPollsItsContextSeesItsValuesAndItsDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		type tenant struct{}
+		ctx, leave := context.WithCancelCause(context.WithValue(t.Context(), tenant{}, "acme"))
+		seen := make(chan string, 1)
+		g := newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Second, Load: func(ctx context.Context, _ int) (int, error) {
+			leave(errors.New("the caller's cause"))
+			began, before := time.Now(), ctx.Value(tenant{})
+			for ctx.Err() == nil && time.Since(began) < time.Minute {
+				time.Sleep(300 * time.Millisecond)
+			}
+			seen <- fmt.Sprintf("%v %v %v: %v", before, ctx.Value(tenant{}), time.Since(began), context.Cause(ctx))
+			return 0, nil
+		}})
+		defer g.Close()
+		_, _ = g.get(ctx, 1)
+		if got := <-seen; got != "acme acme 1.2s: context deadline exceeded" {
+			t.Error(got)
 		}
 	})
 }
