@@ -26,7 +26,8 @@ type Flight[K comparable, V any] struct {
 	replied bool // the result is the loader's own
 	ended   atomic.Bool
 
-	// Guarded by Runner.mu, once others can find the flight:
+	// Guarded by Runner.mu once others can find the flight. The last two are fixed
+	// once the sink has taken it.
 	waiters int32       // a refresh counts as one
 	call    *call[K, V] // nil until it is in a lane
 	owner   *Request[K, V]
@@ -44,12 +45,13 @@ type call[K comparable, V any] struct {
 	kind    Kind
 
 	// Guarded by Runner.mu:
-	state     state
-	ran       bool            // it reached the loader
-	abandoned int32           // flights that ended before it ran
-	flights   []*Flight[K, V] // fixed once it is running or decided
-	only      [1]*Flight[K, V]
-	began     clock.Instant // when it was queued, and then when it got a slot
+	state         state
+	ran           bool            // it reached the loader
+	borrowedEarly bool            // it got its parent's slot while it was planned
+	abandoned     int32           // flights that ended before it ran
+	flights       []*Flight[K, V] // fixed once it is running or decided
+	only          [1]*Flight[K, V]
+	began         clock.Instant // when it was queued, and then when it got a slot
 
 	lane   *lane[K, V]   // nil for the call of one request
 	sealed chan struct{} // in a lane: closed when it takes no more flights

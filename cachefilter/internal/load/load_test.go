@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -203,49 +205,50 @@ func TestLoadThatTimesOutBeforeItStartsIsNotDisturbed(t *testing.T) {
 	}
 }
 
-// The second load reuses the first one's call. Taken for the parent of a request
-// with the first one's context, it would seem to wait for itself.
-func TestContextThatOutlivesItsLoaderIsNoParent(t *testing.T) {
+// A slowSink takes a second to store a value, as under a slow Cost.
+type slowSink struct {
+	*group
+	storing atomic.Int32
+}
+
+func (s *slowSink) Loaded(f *Flight[int, int], began, ended clock.Instant) {
+	s.storing.Add(1)
+	time.Sleep(time.Second)
+	s.storing.Add(-1)
+	s.group.Loaded(f, began, ended)
+}
+
+func TestCallKeepsItsSlotUntilItsResultIsStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var kept context.Context
-		g := newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Minute, Load: func(ctx context.Context, key int) (int, error) {
-			if key == 1 {
-				kept = context.WithoutCancel(ctx)
-			}
-			time.Sleep(time.Second)
-			return key, nil
-		}})
+		g := newGroup(Config[int, int]{MaxLoads: 2, Timeout: time.Minute, Load: func(context.Context, int) (int, error) { return 1, nil }})
 		defer g.Close()
-		for range 20 { // a pool need not give back what it got
-			_, _ = g.get(t.Context(), 1)
-			time.AfterFunc(time.Millisecond, func() {
-				if got, err := g.get(kept, 2); got != 2 || err != nil {
-					t.Errorf("got %d, %v", got, err)
-				}
-			})
-			_, _ = g.get(t.Context(), 2)
-			synctest.Wait()
+		sink := &slowSink{group: g}
+		g.config.Sink = sink
+		for key := range 10 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			_, _ = g.get(ctx, key)
+			cancel()
 		}
+		if n := sink.storing.Load(); n != 2 {
+			t.Errorf("%d values are being stored", n)
+		}
+		time.Sleep(time.Minute)
 	})
 }
 
-func TestNestedLoadMayOutliveItsParent(t *testing.T) {
+// A fatalLog ends its goroutine, as a test's log may.
+type fatalLog struct{}
+
+func (fatalLog) Write([]byte) (int, error) { runtime.Goexit(); return 0, nil }
+
+func TestSlotComesBackIfTheLoggerEndsTheWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var g *group
-		child := make(chan int)
-		g = newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Minute, Load: func(ctx context.Context, key int) (int, error) {
-			if key == 1 {
-				go func() { got, _ := g.get(context.WithoutCancel(ctx), 5); child <- got }()
-			}
-			time.Sleep(time.Duration(key) * time.Second)
-			return key, nil
-		}})
+		g := newGroup(Config[int, int]{MaxLoads: 1, Timeout: time.Minute, Logger: slog.New(slog.NewTextHandler(fatalLog{}, nil)),
+			Load: func(_ context.Context, key int) (int, error) { return 10 / key, nil }})
 		defer g.Close()
-		began := time.Now()
-		parent, _ := g.get(t.Context(), 1)
-		later, _ := g.get(t.Context(), 2) // the child has kept the one slot
-		if got := <-child; parent != 1 || got != 5 || later != 2 || time.Since(began) != 7*time.Second {
-			t.Errorf("got %d, %d and %d after %v", parent, got, later, time.Since(began))
+		_, first := g.get(t.Context(), 0)
+		if got, err := g.get(t.Context(), 2); first == nil || got != 5 || err != nil {
+			t.Errorf("after %v: %d, %v", first, got, err)
 		}
 	})
 }

@@ -46,10 +46,9 @@ func (c *call[K, V]) borrowSlot() bool {
 	return true
 }
 
-// returnSlot takes c out of its slot's chain. It returns the sibling that now has
-// the slot, if any, and whether nobody has it.
-func (c *call[K, V]) returnSlot() (next *call[K, V], free bool) {
-	n := c.nesting
+// returnSlot takes n's call out of its slot's chain. It returns the sibling that now
+// has the slot, if any, and whether nobody has it. n may be nil.
+func (n *nesting[K, V]) returnSlot() (next *call[K, V], free bool) {
 	if n == nil {
 		return nil, true
 	}
@@ -73,7 +72,7 @@ func (c *call[K, V]) returnSlot() (next *call[K, V], free bool) {
 // waitFor records that a nested request waits for key in call c. It returns false
 // if the wait might never end, with an error if a load of its own would not either.
 func (q *Request[K, V]) waitFor(c *call[K, V], key K) (bool, error) {
-	if c == nil || c.starter != q && !c.sureOfSlot() {
+	if c == nil || c.starter != q && !c.secureSlot() {
 		return false, nil // it may need the slot that q's parent holds
 	}
 	path := c.pathTo(q.parent, make(map[*call[K, V]]bool))
@@ -93,12 +92,13 @@ func (q *Request[K, V]) waitFor(c *call[K, V], key K) (bool, error) {
 	return false, &cycle
 }
 
-// sureOfSlot reports whether c has had a slot, or is about to borrow one.
-func (c *call[K, V]) sureOfSlot() bool {
-	if c.state == planned {
-		return c == &c.starter.firstCall && c.parent != nil && c.parent.nested().borrower == nil
+// secureSlot reports whether c has, or has had, a slot. If it is yet to be submitted,
+// it borrows now if it can, since by then a sibling may have done so.
+func (c *call[K, V]) secureSlot() bool {
+	if c.state == planned && !c.borrowedEarly && c.parent != nil && c.parent.nested().borrower == nil {
+		c.borrowedEarly = c.borrowSlot()
 	}
-	return c.state != queued
+	return c.state > queued || c.borrowedEarly
 }
 
 // A cycleError has the keys whose loaders wait for each other, in order.

@@ -27,8 +27,8 @@ type Request[K comparable, V any] struct {
 	added     int
 	left      bool // the caller gave up, so its flights may still refer to it
 
-	pending  atomic.Int64  // flights that have not ended, less all of them until Wait
-	done     chan struct{} // gets a token when pending is 0
+	pending  atomic.Int64  // Wait adds the number of flights, and each subtracts 1 as it ends
+	done     chan struct{} // gets a token when a flight brings pending to 0
 	panicked atomic.Pointer[Panic]
 }
 
@@ -67,8 +67,10 @@ func (q *Request[K, V]) Added() int { return q.added }
 // flights. Most requests share nothing, and can then be used again.
 func (q *Request[K, V]) Recycle() {
 	// After a timeout or Close, a worker may have yet to look at the flight.
-	over := !q.left && q.added == 1 && q.first.replied
-	if r := q.runner; over && q.first.joiners == nil && q.parent == nil && q.firstCall.nesting == nil {
+	over := !q.left && q.first.replied
+	// Joiners can reach the first call, and so can its parent and its children.
+	alone := q.added == 1 && q.first.joiners == nil && q.parent == nil
+	if r := q.runner; over && alone && q.firstCall.nesting == nil {
 		done := q.done
 		*q = Request[K, V]{}
 		q.done = done

@@ -39,12 +39,12 @@ type reply[K comparable, V any] struct {
 // run takes a call that has a slot to its end.
 func (r *Runner[K, V]) run(c *call[K, V]) {
 	a := reply[K, V]{err: ErrLoaderExited, fromLoader: true} // unless it returns or panics
+	defer r.conclude(c, &a)
 	defer func() {
 		if value := recover(); value != nil {
 			a.panicked = r.recovered(value)
 			a.err = a.panicked
 		}
-		r.conclude(c, &a)
 	}()
 	if c.lane == nil || r.gather(c) {
 		r.callLoader(c, &a)
@@ -56,14 +56,27 @@ func (r *Runner[K, V]) conclude(c *call[K, V], a *reply[K, V]) {
 		a.err = context.DeadlineExceeded // it may have left out keys that exist
 	}
 	c.ctx.end()
-	decides, next := r.vacate(c, a)
-	if next != nil {
-		r.workers.assign(next)
-	}
+	decides, chain := r.takeReply(c, a)
+	defer r.vacate(chain)
 	if decides {
 		r.report(c, a)
 		r.finish(c, c.flights, a)
 	}
+}
+
+// takeReply reports whether the reply decides the call. It also returns what
+// vacate needs, since by then c may be recycled.
+func (r *Runner[K, V]) takeReply(c *call[K, V], a *reply[K, V]) (decides bool, chain *nesting[K, V]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.ran && a.at < c.ctx.deadline {
+		r.lastReply = a.at
+	}
+	if decides = r.decide(c, a.at); decides && a.err != nil {
+		r.stats.Failures++
+	}
+	c.ctx.call = nil
+	return decides, c.nesting
 }
 
 func (r *Runner[K, V]) recovered(value any) *Panic {

@@ -3,7 +3,7 @@ package load
 import "github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 
 // This file moves calls from state to state, within MaxLoads. Apart from submit,
-// dispatch and vacate, its methods need the runner's lock.
+// dispatch, vacate and passSlot, its methods need the runner's lock.
 
 // submit admits a planned call, and returns its state.
 func (r *Runner[K, V]) submit(c *call[K, V]) state {
@@ -22,6 +22,8 @@ func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) state {
 	switch {
 	case r.closed:
 		r.decide(c, now)
+	case c.borrowedEarly:
+		r.start(c, now)
 	case r.freeSlots > 0:
 		r.freeSlots--
 		r.start(c, now)
@@ -51,6 +53,9 @@ func (r *Runner[K, V]) dispatch(c *call[K, V], admitted state) {
 // time does not include the wait for a slot.
 func (r *Runner[K, V]) enter(c *call[K, V], s state, l *list[K, V], now clock.Instant) {
 	c.leaveList()
+	if l.back != nil {
+		now = max(now, l.back.began) // submit reads the clock before it has the lock
+	}
 	c.state, c.began, c.ctx.deadline = s, now, now.Plus(r.config.Timeout)
 	l.push(c)
 	r.alarm.By(c.ctx.deadline)
@@ -90,24 +95,22 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 	return true
 }
 
-// vacate takes a call whose loader has returned. It reports whether the reply
-// decides the call, and returns the one that it started in its slot, if any.
-//
-// A loader that ignores its timeout keeps its slot until now, so that a hung
-// store is not sent ever more queries.
-func (r *Runner[K, V]) vacate(c *call[K, V], a *reply[K, V]) (decides bool, next *call[K, V]) {
+// vacate passes on the slot of a call whose loader has returned and whose results
+// have landed. A loader that ignores its timeout keeps its slot until then, so that
+// a hung store is not sent ever more queries.
+func (r *Runner[K, V]) vacate(chain *nesting[K, V]) {
+	if next := r.passSlot(chain); next != nil {
+		r.workers.assign(next)
+	}
+}
+
+func (r *Runner[K, V]) passSlot(chain *nesting[K, V]) *call[K, V] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.ran && a.at < c.ctx.deadline {
-		r.lastReply = a.at
+	if r.closed {
+		return nil
 	}
-	if decides = r.decide(c, a.at); decides && a.err != nil {
-		r.stats.Failures++
-	}
-	if c.ctx.call = nil; r.closed {
-		return decides, nil
-	}
-	next, free := c.returnSlot()
+	next, free := chain.returnSlot()
 	if free {
 		next = r.nextQueued()
 	}
@@ -116,7 +119,7 @@ func (r *Runner[K, V]) vacate(c *call[K, V], a *reply[K, V]) (decides bool, next
 	} else if free {
 		r.freeSlots++
 	}
-	return decides, next
+	return next
 }
 
 // nextQueued lets misses and refreshes take turns, so that neither starves.
