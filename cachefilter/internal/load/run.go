@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
 )
 
 // ErrLoaderExited is the result of a loader that ended its goroutine.
@@ -67,7 +68,7 @@ func (r *Runner[K, V]) conclude(c *call[K, V], a *reply[K, V]) {
 // takeReply reports whether the reply decides the call. It also returns what
 // vacate needs, since by then c may be recycled.
 func (r *Runner[K, V]) takeReply(c *call[K, V], a *reply[K, V]) (decides bool, chain *nesting[K, V]) {
-	r.mu.Lock()
+	spin.Lock(&r.mu)
 	defer r.mu.Unlock()
 	if c.ran && a.at < c.ctx.deadline {
 		r.lastReply = a.at

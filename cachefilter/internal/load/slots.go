@@ -1,6 +1,9 @@
 package load
 
-import "github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+import (
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
+)
 
 // This file moves calls from state to state, within MaxLoads. Apart from submit,
 // dispatch, vacate and passSlot, its methods need the runner's lock.
@@ -8,7 +11,7 @@ import "github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 // submit admits a planned call, and returns its state.
 func (r *Runner[K, V]) submit(c *call[K, V]) state {
 	now := r.config.Clock.Now()
-	r.mu.Lock()
+	spin.Lock(&r.mu)
 	defer r.mu.Unlock()
 	if c.parent != nil {
 		c.starter.addEdge(c)
@@ -105,7 +108,7 @@ func (r *Runner[K, V]) vacate(chain *nesting[K, V]) {
 }
 
 func (r *Runner[K, V]) passSlot(chain *nesting[K, V]) *call[K, V] {
-	r.mu.Lock()
+	spin.Lock(&r.mu)
 	defer r.mu.Unlock()
 	if r.closed {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
 )
 
 // A stripe is what the writers of some keys share. A Set or Compute that keeps
@@ -34,20 +35,8 @@ func (s *Store[K, V, F]) stripeOf(hash uint64) *stripe[K, F] { return &s.stripes
 // lock returns a hash's stripe, locked. The caller unlocks it.
 func (s *Store[K, V, F]) lock(hash uint64) *stripe[K, F] {
 	st := s.stripeOf(hash)
-	lockBriefly(&st.mu)
+	spin.Lock(&st.mu)
 	return st
-}
-
-// lockBriefly locks a mutex that is usually held for tens of nanoseconds. Lock
-// alone would pause for many times that before it looked again.
-func lockBriefly(mu *sync.Mutex) {
-	const tries = 512
-	for range tries {
-		if mu.TryLock() {
-			return
-		}
-	}
-	mu.Lock()
 }
 
 // newID returns the ID for a key that arrives, or whose cost changes.

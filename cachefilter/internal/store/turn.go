@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
 )
 
 // A turn lets the Computes of one key run one after another, with no stripe's
@@ -58,7 +59,7 @@ type Action[K comparable, V any] struct {
 func (s *Store[K, V, F]) Compute(hash uint64, key K, decide func(*Entry[K, V]) Action[K, V]) (r Result[K, V]) {
 	t, old, first := s.joinTurn(hash, key)
 	if !first {
-		lockBriefly(&t.held)
+		spin.Lock(&t.held)
 		old = s.beginTurn(t, hash, key)
 	}
 	var action Action[K, V]
