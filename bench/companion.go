@@ -49,7 +49,7 @@ func newCompanionPair[K ristretto.Key](s *suite, config setup, keysOf func([]int
 // race gives each cache the next n of the keys in each round, and returns their times.
 func (p companionPair[K]) race(n int, idsOf func(n int) []int, run func(cache[K], []K)) (filtered, bare float64) {
 	n = p.scaled(n)
-	rounds := p.roundsOr(defaultRounds)
+	rounds := p.roundsOr(9)
 	keys := p.keysOf(idsOf(rounds * n))
 	times := race(rounds, n, each(p.caches, func(c cache[K]) func() {
 		left := keys
@@ -149,9 +149,7 @@ func (s *suite) companionHitRatio() (string, error) {
 	if s.traces == "" {
 		return "", fmt.Errorf("%w: no -traces", errSkipped)
 	}
-	fiveRounds := *s
-	fiveRounds.rounds = s.roundsOr(5)
-	t := newTable("hit ratio, %", "entries", "with the filter", "without", "difference")
+	t := newTable("hit ratio, %", "entries", "with the filter", "without", "difference", "range without")
 	for _, plan := range []tracePlan{
 		fromFile("web07", 300, 1000, 4000), fromFile("orm-busy", 1000), fromFile("nasa-19950801", 30, 100, 500),
 		fromFile("w106", 2000), fromFile("multi3", 500, 1500, 4000),
@@ -160,8 +158,10 @@ func (s *suite) companionHitRatio() (string, error) {
 			continue
 		}
 		for _, size := range s.sizesOr(plan.sizes...) {
-			ratios := fiveRounds.hitRatios(companionPeers[string](), plan.read(s, size), size)
-			t.row(plan.name, fmt.Sprint(size), number(ratios[0]), number(ratios[1]), lead(ratios[0]-ratios[1]))
+			ratios := plan.read(s, size).repeated(companionPeers[string](), size, s.roundsOr(41))
+			filtered, bare := quantile(ratios[0], 0.5), quantile(ratios[1], 0.5)
+			t.row(plan.name, fmt.Sprint(size), number(filtered), number(bare), lead(filtered-bare),
+				number(slices.Min(ratios[1]))+" to "+number(slices.Max(ratios[1])))
 		}
 	}
 	return t.String(), nil

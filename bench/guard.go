@@ -65,7 +65,7 @@ func (s *suite) guardExact() (string, error) {
 var exactIDs missingIDs
 
 func (s *suite) exactRows(t *table, name string, db database, c *rowCache) {
-	turn, rounds := s.lasting(200*time.Millisecond), s.roundsOr(4)
+	turn, rounds := s.lasting(200*time.Millisecond), s.roundsOr(20)
 	for _, callers := range []int{1, 16, 256} {
 		var queries, queryTime, lookups, statements, logWrites, seconds float64
 		for range rounds {

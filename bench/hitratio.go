@@ -101,21 +101,26 @@ func (r replay) through(c cache[string]) float64 {
 }
 
 // hitRatios returns each cache's hit ratio: of a short trace, the median of three.
-// They take turns, since the machine's load decides how many reads ristretto drops.
 func (s *suite) hitRatios(peers []cachePeer[string], r replay, maxCost int) []float64 {
 	rounds := 1
 	if len(r.keys) < 100_000 {
 		rounds = 3
 	}
+	return each(r.repeated(peers, maxCost, s.roundsOr(rounds)), func(ratios []float64) float64 { return quantile(ratios, 0.5) })
+}
+
+// repeated returns each cache's hit ratio in each round. They take turns, since
+// the machine's load decides how many reads ristretto drops.
+func (r replay) repeated(peers []cachePeer[string], maxCost, rounds int) [][]float64 {
 	ratios := make([][]float64, len(peers))
-	for range s.roundsOr(rounds) {
+	for range rounds {
 		for i, p := range peers {
 			c := p.open(setup{maxCost: maxCost, replay: true, meanCost: r.meanCost})
 			ratios[i] = append(ratios[i], r.through(c))
 			c.close()
 		}
 	}
-	return each(ratios, func(r []float64) float64 { return quantile(r, 0.5) })
+	return ratios
 }
 
 func (s *suite) hitRatio() (string, error) {
