@@ -66,16 +66,16 @@ func (q *Request[K, V]) Added() int { return q.added }
 // Recycle ends the caller's use of a request that it waited for, and of its
 // flights. Most requests share nothing, and can then be used again.
 func (q *Request[K, V]) Recycle() {
-	// After a timeout or Close, a worker may have yet to look at the flight.
-	over := !q.left && q.first.replied
-	// Joiners can reach the first call, and so can its parent and its children.
-	alone := q.added == 1 && q.first.joiners == nil && q.parent == nil
-	if r := q.runner; over && alone && q.firstCall.nesting == nil {
-		done := q.done
-		*q = Request[K, V]{}
-		q.done = done
-		r.requests.Put(q)
+	if q.left || !q.first.replied {
+		return // as after a timeout or Close, a worker may have yet to look at the flight
 	}
+	if q.added > 1 || q.first.joiners != nil || q.parent != nil || q.firstCall.nesting != nil {
+		return // joiners can reach the first call, and so can its parent and its children
+	}
+	r, done := q.runner, q.done
+	*q = Request[K, V]{}
+	q.done = done
+	r.requests.Put(q)
 }
 
 // A Joining is the result of Join.
