@@ -155,8 +155,8 @@ func (c *Ristretto[K, V]) lookUp(key K, get bool) (value V, ok bool, hash uint64
 			return v.value, true, hash
 		}
 	}
-	if c.Metrics != nil && get {
-		c.Metrics.misses.count(shortcut)
+	if get {
+		c.Metrics.countMiss()
 	}
 	return value, false, hash
 }

@@ -28,6 +28,12 @@ func newRistrettoMetrics(counts *ristretto.Metrics) *RistrettoMetrics {
 	return &RistrettoMetrics{counts: counts, misses: newLookupCounters(), ownGets: xsync.NewCounter()}
 }
 
+func (m *RistrettoMetrics) countMiss() {
+	if m != nil {
+		m.misses.count(shortcut)
+	}
+}
+
 func (m *RistrettoMetrics) countOwnGet(hit bool) {
 	if m == nil {
 		return

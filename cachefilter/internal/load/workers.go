@@ -49,17 +49,19 @@ func newWorkers[Job any](c *clock.Clock, run func(*Job)) *workers[Job] {
 
 // assign runs a job on a goroutine that has no other. After close it may drop it.
 func (p *workers[Job]) assign(job *Job) {
+	if w := p.takeAny(); w != nil {
+		w.jobs <- job
+	}
+}
+
+func (p *workers[Job]) takeAny() *worker[Job] {
 	for {
-		w, _ := p.resting.Get().(*worker[Job])
-		if w == nil {
-			if w = p.hire(); w != nil {
-				w.jobs <- job
-			}
-			return
+		w, rested := p.resting.Get().(*worker[Job])
+		if !rested {
+			return p.hire()
 		}
 		if w.take() {
-			w.jobs <- job
-			return
+			return w
 		}
 	}
 }
