@@ -8,6 +8,8 @@ import (
 	"github.com/dgraph-io/ristretto/v2"
 	"github.com/dgraph-io/ristretto/v2/z"
 	"github.com/puzpuzpuz/xsync/v3"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
 )
 
 // RistrettoMetrics has the methods of [ristretto.Metrics], and like it may be
@@ -18,19 +20,19 @@ type RistrettoMetrics struct {
 
 	// Ristretto's own count of misses is not used: with ownGets taken from it,
 	// it could be seen to fall.
-	misses  lookupCounters // all as shortcut
+	misses  tally.Counters // all as shortcut
 	ownGets *xsync.Counter
 	ownHits atomic.Uint64 // another goroutine stored the key just then
 	closed  atomic.Bool
 }
 
 func newRistrettoMetrics(counts *ristretto.Metrics) *RistrettoMetrics {
-	return &RistrettoMetrics{counts: counts, misses: newLookupCounters(), ownGets: xsync.NewCounter()}
+	return &RistrettoMetrics{counts: counts, misses: tally.New(), ownGets: xsync.NewCounter()}
 }
 
 func (m *RistrettoMetrics) countMiss() {
 	if m != nil {
-		m.misses.count(shortcut)
+		m.misses.Count(tally.Shortcut)
 	}
 }
 
@@ -72,7 +74,7 @@ func (m *RistrettoMetrics) Misses() uint64 {
 	if m == nil || m.closed.Load() { // a closed ristretto counts nothing
 		return 0
 	}
-	return m.misses.totals()[shortcut]
+	return m.misses.Totals()[tally.Shortcut]
 }
 
 // Ratio is the share of Gets that found a value.
@@ -133,7 +135,7 @@ func (m *RistrettoMetrics) Clear() {
 		return
 	}
 	m.counts.Clear()
-	m.misses.reset()
+	m.misses.Reset()
 	m.ownGets.Reset()
 	m.ownHits.Store(0)
 }

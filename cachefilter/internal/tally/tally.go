@@ -1,0 +1,63 @@
+// Package tally counts how lookups end, without making readers share a cache line.
+package tally
+
+import (
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+)
+
+const cacheLine = 64
+
+// An Outcome is how a lookup ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Hit           Outcome = iota
+	Shortcut              // a miss that the filter answered alone
+	FalsePositive         // a miss that the filter let through
+	Outdated              // an entry was there, but too old to serve
+	NegativeHit           // counted as well as the miss before it
+	Unfiltered            // a miss for which the filter was not read
+	outcomes
+)
+
+// Counters has several cache lines for each processor, so that readers seldom
+// write the same one. Nil Counters count nothing.
+type Counters [][cacheLine / 8]atomic.Uint64
+
+// New returns counters that are all zero.
+func New() Counters {
+	return make(Counters, min(max(64, 8<<bits.Len(uint(runtime.GOMAXPROCS(0)))), 1024))
+}
+
+// Count adds one lookup. It chooses a line by the address of the goroutine's
+// stack. That is free, whereas a sync.Pool, the usual way to stay on one
+// processor's line, costs as much as the rest of a miss.
+func (c Counters) Count(o Outcome) {
+	if len(c) > 0 {
+		stack := uint32(uintptr(unsafe.Pointer(&o)) >> 11) // stacks are at least 2 KB apart
+		c[uint64(stack*0x9e3779b9)*uint64(len(c))>>32][o&7].Add(1)
+	}
+}
+
+// Totals returns the number of lookups with each outcome.
+func (c Counters) Totals() (sum [outcomes]uint64) {
+	for i := range c {
+		for o := range sum {
+			sum[o] += c[i][o].Load()
+		}
+	}
+	return sum
+}
+
+// Reset sets every count to zero.
+func (c Counters) Reset() {
+	for i := range c {
+		for o := range outcomes {
+			c[i][o].Store(0)
+		}
+	}
+}
