@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -53,9 +54,18 @@ func Start(settings ...string) (*Cluster, error) {
 }
 
 // Standby starts a copy of c that follows it, under the name "standby".
-func (c *Cluster) Standby() (*Cluster, error) {
-	return start(c.bin, c.settings, func(standby *Cluster) error {
-		return standby.run("pg_basebackup", "--dbname="+DSN(c.Addr, "postgres", "postgres")+"&application_name=standby",
+func (c *Cluster) Standby() (*Cluster, error) { return c.standby("standby") }
+
+// DelayedStandby starts a copy of c that shows each commit no sooner than delay
+// after it was made, under the name "delayed". To change the delay, Set its
+// recovery_min_apply_delay.
+func (c *Cluster) DelayedStandby(delay time.Duration) (*Cluster, error) {
+	return c.standby("delayed", fmt.Sprintf("recovery_min_apply_delay=%d", delay.Milliseconds()))
+}
+
+func (c *Cluster) standby(name string, settings ...string) (*Cluster, error) {
+	return start(c.bin, slices.Concat(c.settings, settings), func(standby *Cluster) error {
+		return standby.run("pg_basebackup", "--dbname="+DSN(c.Addr, "postgres", "postgres")+"&application_name="+name,
 			"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
 	})
 }
@@ -154,12 +164,27 @@ func (c *Cluster) NearWraparound(left uint16) error {
 	const lastStatusFile, size = "data/pg_xact/0FFF", 256 << 10
 	next := fmt.Sprint(-uint32(left))
 	return errors.Join(
-		c.Exec("VACUUM FREEZE"),
-		c.exec("template1", "VACUUM FREEZE"),
 		c.Stop(),
+		c.freeze(),
 		c.run("pg_resetwal", "--next-transaction-id="+next, "--oldest-transaction-id="+next),
 		c.home.write(lastStatusFile, strings.Repeat("\x00", size)),
+		// Each database still records an oldest id from before the jump. Once the
+		// ids have wrapped and passed it, a vacuum would remove the status file.
+		c.freeze(),
 		c.Restart())
+}
+
+// freeze vacuums each database of a stopped cluster. Only single-user mode can
+// enter template0.
+func (c *Cluster) freeze() error {
+	for _, database := range []string{"template0", "template1", "postgres"} {
+		cmd := c.home.command(filepath.Join(c.bin, "postgres"), "--single", "-D", "data", "-c", "exit_on_error=on", database)
+		cmd.Stdin = strings.NewReader("VACUUM FREEZE")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("freezing %s: %w\n%s", database, err, out)
+		}
+	}
+	return nil
 }
 
 // Close stops the server and removes its files.
