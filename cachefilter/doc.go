@@ -28,7 +28,7 @@
 // delivery of callbacks. Three internal ones do the rest, each with its own locks:
 //
 //	store   stripes: filter, index, deadlines, absences, claims of loads
-//	policy  IDs and costs in, victims out; it drives ristretto
+//	policy  IDs and costs in, victims out
 //	load    loader calls: sharing, batching, queueing, timeouts, panics
 //
 // A read takes no lock. A write takes those of its key's stripe and filter

@@ -1,8 +1,3 @@
-//go:build !race
-
-// The race detector makes sync.Pool drop what ristretto keeps in it, so hit
-// ratios mean nothing there.
-
 package cachefilter
 
 import (

@@ -121,7 +121,7 @@ func (r *recorder) call(rng *rand.Rand) {
 			}
 			return op{kind: "set", key: key, value: v.id}
 		})
-	case n < 5 && r.keys < ristrettoEntries && rng.IntN(3) == 0:
+	case n < 5 && r.keys < largeEntries && rng.IntN(3) == 0:
 		start := r.clock.Add(1)
 		c.Clear()
 		for key := range r.keys {
@@ -224,8 +224,9 @@ func (s historyScenario) run(t *testing.T) {
 	if s.config.RefreshAfter > 0 {
 		s.refreshes = g.counter("a refresh")
 	}
-	if s.config.MaxCost >= ristrettoEntries {
-		g.withRistretto().withRebuild()
+	full := new(atomic.Int64)
+	if s.config.MaxCost >= largeEntries {
+		full = g.counter("many evictions, and a rebuild of the filter")
 	}
 	checkHistories(t, g, nextCell, func(h *history) (func(*rand.Rand), func()) {
 		r, config := &recorder{history: h, historyScenario: &s, t: t}, s.config
@@ -234,6 +235,9 @@ func (s historyScenario) run(t *testing.T) {
 		return func(rng *rand.Rand) {
 			for range s.ops {
 				r.call(rng)
+			}
+			if stats := r.cache.Stats(); stats.Evictions >= manyEvictions && rebuilt(stats) {
+				full.Add(1)
 			}
 		}, r.finish
 	})
@@ -244,7 +248,7 @@ func TestCacheHistories(t *testing.T) {
 	for name, s := range map[string]historyScenario{
 		"tiny":                      {config: config{MaxCost: 2}, keys: 4, ops: 100},
 		"tiny, refreshing, batched": {config: config{MaxCost: 3, RefreshAfter: time.Microsecond, MaxBatch: 2}, keys: 4, ops: 100},
-		"large, refreshing":         {config: config{MaxCost: ristrettoEntries, RefreshAfter: 5 * time.Millisecond}, keys: 2 * ristrettoEntries, ops: 2 * ristrettoEntries},
+		"large, refreshing":         {config: config{MaxCost: largeEntries, RefreshAfter: 5 * time.Millisecond}, keys: 2 * largeEntries, ops: 2 * largeEntries},
 	} {
 		t.Run(name, func(t *testing.T) { atEachProcs(t, s.run) })
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	originKeys    = 4 * ristrettoEntries
+	originKeys    = 4 * largeEntries
 	originHotKeys = 24
 	originWriters = 2
 )
@@ -246,17 +246,17 @@ func TestLoadsNeverReturnWhatAWriteHasReplaced(t *testing.T) {
 		return time.Hour
 	}
 	for name, config := range map[string]config{
-		"refreshes and absences":  {MaxCost: ristrettoEntries, RefreshAfter: time.Millisecond, NegativeTTL: time.Hour, MaxNegatives: 100},
+		"refreshes and absences":  {MaxCost: largeEntries, RefreshAfter: time.Millisecond, NegativeTTL: time.Hour, MaxNegatives: 100},
 		"batches in a tiny cache": {MaxCost: 8, MaxBatch: 8, NegativeTTL: time.Hour},
-		"lifetimes and outages":   {MaxCost: ristrettoEntries, TTLFunc: hotKeysExpire, StaleIfError: 2 * time.Millisecond},
+		"lifetimes and outages":   {MaxCost: largeEntries, TTLFunc: hotKeysExpire, StaleIfError: 2 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			atEachProcs(t, func(t *testing.T) {
 				g := goals{}
 				o := newOrigin(t, config, g)
 				defer o.cache.Close()
-				if config.MaxCost >= ristrettoEntries {
-					g.withRistretto()
+				if config.MaxCost >= largeEntries {
+					g.withEvictions(o.cache.Stats)
 				}
 				if config.RefreshAfter > 0 {
 					g["a refresh"] = func() bool { return o.cache.Stats().Refreshes > 0 }

@@ -6,12 +6,10 @@ import (
 	"math/rand/v2"
 	"sync"
 	"testing"
-
-	"github.com/cuckoocache/cuckoocache/internal/probe"
 )
 
-// ristrettoEntries is a size at which a full cache asks ristretto for victims.
-const ristrettoEntries = 2000
+// largeEntries is a size at which a cache rebuilds its filters and evicts in batches.
+const largeEntries = 2000
 
 // tide fills the cache with keys of its own, and then drops them all, so that
 // its tables and filters grow and shrink.
@@ -66,7 +64,7 @@ func TestCacheWithRoomLosesNothingWhileItGrowsAndShrinks(t *testing.T) {
 	const keysEach, resident, height = 100, 256, 4000
 	atEachProcs(t, func(t *testing.T) {
 		c := newTenancy(t, cacheWriters*keysEach*maxItemCost+resident+height, keysEach, true)
-		hammerUntil(t, goals{}.withRebuild(), c.steps(tide(c, height), residents(c, resident),
+		hammerUntil(t, goals{}.withRebuild(c.Stats), c.steps(tide(c, height), residents(c, resident),
 			paced(func(*rand.Rand) error { c.Wait(); return nil }))...)
 		c.wantAtRest()
 		c.wantAllGone()
@@ -108,20 +106,20 @@ func TestSmallCacheUnderEvictionExpiryClearAndResizing(t *testing.T) {
 	})
 }
 
-func TestLargeCacheEvictsThroughRistrettoBesideClearAndResizing(t *testing.T) {
-	const most = ristrettoEntries * maxItemCost
+func TestLargeCacheEvictsBesideClearAndResizing(t *testing.T) {
+	const most = largeEntries * maxItemCost
 	atEachProcs(t, func(t *testing.T) {
-		c := newTenancy(t, most, 2*ristrettoEntries, false)
-		clearIsDue := rises(&probe.RistrettoVictims, 300)
-		hammerUntil(t, exitGoals(c).withRistretto().withRebuild(), c.steps(costWatcher(c, most), walker(c.Hottest()), walker(c.All()),
+		c := newTenancy(t, most, 2*largeEntries, false)
+		clearAt := uint64(manyEvictions)
+		hammerUntil(t, exitGoals(c).withEvictions(c.Stats).withRebuild(c.Stats), c.steps(costWatcher(c, most), walker(c.Hottest()), walker(c.All()),
 			paced(func(rng *rand.Rand) error { c.UpdateMaxCost(most - rng.Int64N(most/4)); return nil }),
 			paced(func(rng *rand.Rand) error {
 				if rng.IntN(4) == 0 {
 					c.Wait()
 				}
-				if clearIsDue() {
+				if evictions := c.Stats().Evictions; evictions >= clearAt {
 					c.Clear()
-					clearIsDue = rises(&probe.RistrettoVictims, 3000)
+					clearAt = evictions + 10*manyEvictions
 				}
 				return nil
 			}))...)
@@ -131,16 +129,20 @@ func TestLargeCacheEvictsThroughRistrettoBesideClearAndResizing(t *testing.T) {
 }
 
 // Small caches are closed after a few steps, and every eighth is a large one
-// that is closed while ristretto is at work.
+// that is closed while it evicts.
 func TestCloseInTheMiddleOfEverything(t *testing.T) {
 	atEachProcs(t, func(t *testing.T) {
-		g, round := goals{}.withRistretto(), 0
+		g, round := goals{}, 0
+		full := g.counter("a Close after many evictions")
 		for end := scenarioEnd(); round < 8 || !g.over(t, end); round++ {
 			maxCost, keysEach, steps := int64(50), 100, 100
 			if round%8 == 0 {
-				maxCost, keysEach, steps = ristrettoEntries*maxItemCost, 2*ristrettoEntries, 2*ristrettoEntries
+				maxCost, keysEach, steps = largeEntries*maxItemCost, 2*largeEntries, 2*largeEntries
 			}
-			closeMidway(t, newTenancy(t, maxCost, keysEach, false), round, steps)
+			c := newTenancy(t, maxCost, keysEach, false)
+			if closeMidway(t, c, round, steps); c.Stats().Evictions >= manyEvictions {
+				full.Add(1)
+			}
 		}
 		t.Logf("-seed %d: %d caches closed", *seed, round)
 	})
@@ -153,8 +155,6 @@ func closeMidway(t *testing.T, c *tenancy, round, stepsBefore int) {
 		running.Go(func() {
 			for rng, n := newRand(round*cacheWriters+id), -stepsBefore; n < 200; n++ {
 				switch {
-				case n < 0 && n%500 == 0:
-					c.Wait() // gives ristretto its rounds, even on one thread
 				case n == -50:
 					filling.Done()
 					filling.Wait()

@@ -7,8 +7,7 @@
 //	go test ./stress -run Soak -soak 100000000 -v
 //
 // A scenario of the cache runs past its time until it has reached the events that
-// it is about, such as evictions by ristretto. Package internal/probe counts those
-// that cannot be seen from outside.
+// it is about, such as evictions or the rebuild of a filter.
 //
 // Each test prints its seed and, with -v, how many operations it checked.
 // -seed changes the operations; the scheduler changes their interleaving.

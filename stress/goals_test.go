@@ -2,11 +2,12 @@ package stress
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/cuckoocache/cuckoocache/internal/probe"
+	"github.com/cuckoocache/cuckoocache/cachefilter"
 )
 
 // goals are the events that a scenario is about, by name. It runs past its time
@@ -38,27 +39,38 @@ func (g goals) over(t *testing.T, end time.Time) bool {
 	return missed == nil || t.Failed()
 }
 
-// rises is reached when the counter has gained n from now.
-func rises(counter *atomic.Int64, n int64) func() bool {
-	target := counter.Load() + n
-	return func() bool { return counter.Load() >= target }
-}
+// manyEvictions is enough to show that a cache has been full for a while.
+const manyEvictions = 1000
 
-// withRistretto adds the goal of evictions that ristretto's callbacks decide.
-func (g goals) withRistretto() goals {
-	g["evictions by ristretto"] = rises(&probe.RistrettoVictims, 100)
+// firstFilterSlots is the size of the filter that a stripe starts with.
+var firstFilterSlots = sync.OnceValue(func() int {
+	c, err := cachefilter.New(cachefilter.Config[int, int]{MaxCost: 1})
+	if err != nil {
+		panic(err)
+	}
+	defer c.Close()
+	c.Set(0, 0, 1)
+	return c.Stats().Filter.Slots
+})
+
+// rebuilt reports whether a stripe has replaced its first filter by a larger one.
+func rebuilt(s cachefilter.Stats) bool { return s.Filter.Slots > s.Filter.Segments*firstFilterSlots() }
+
+// withEvictions adds the goal of a cache that has been full for a while.
+func (g goals) withEvictions(stats func() cachefilter.Stats) goals {
+	g["many evictions"] = func() bool { return stats().Evictions >= manyEvictions }
 	return g
 }
 
 // withRebuild adds the goal of a filter that is replaced while it holds keys.
-func (g goals) withRebuild() goals {
-	g["a rebuild of the filter"] = rises(&probe.FilterRebuilds, 1)
+func (g goals) withRebuild(stats func() cachefilter.Stats) goals {
+	g["a rebuild of the filter"] = func() bool { return rebuilt(stats()) }
 	return g
 }
 
 // counter adds a goal, which is reached when the result has been raised.
 func (g goals) counter(name string) *atomic.Int64 {
 	n := new(atomic.Int64)
-	g[name] = rises(n, 1)
+	g[name] = func() bool { return n.Load() > 0 }
 	return n
 }

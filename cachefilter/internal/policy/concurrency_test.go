@@ -6,12 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cuckoocache/cuckoocache/internal/probe"
 	"github.com/cuckoocache/cuckoocache/internal/testseed"
 )
 
 func TestEveryMethodAtOnce(t *testing.T) {
-	seed, named := testseed.Seed(t), probe.RistrettoVictims.Load()
+	seed := testseed.Seed(t)
 	s := newStore(t, 2000)
 	var wg sync.WaitGroup
 	for worker := range 4 {
@@ -32,9 +31,6 @@ func TestEveryMethodAtOnce(t *testing.T) {
 	}
 	wg.Wait()
 	s.checkAccounts(t)
-	if probe.RistrettoVictims.Load() == named {
-		t.Error("ristretto named no victim")
-	}
 }
 
 func TestReplacementDuringAdmitEvictsNothing(t *testing.T) {
@@ -98,54 +94,4 @@ func TestCloseEndsAnEvictionUnderWay(t *testing.T) {
 	if p := s.policy; int64(s.evictions) != evictions || p.queued() > 0 || p.sizedFor > 0 {
 		t.Errorf("after Close: %d evictions, %d IDs, ghosts for %d", int64(s.evictions)-evictions, p.queued(), p.sizedFor)
 	}
-}
-
-func TestCloseBesideRounds(t *testing.T) {
-	seed := testseed.Seed(t)
-	for trial := range 20 {
-		s := newStore(t, 1000)
-		s.serve(testseed.Fork(seed, trial), 4000, 0, 2500)
-		var wg sync.WaitGroup
-		for worker := range 3 {
-			wg.Go(func() { s.serve(testseed.Fork(seed, worker), 600, 0, 2500) })
-		}
-		s.serve(testseed.Fork(seed, 3), 300, 0, 2500)
-		s.policy.Close()
-		if wg.Wait(); s.policy.rounds.judge != nil {
-			t.Fatal("ristretto is running after Close")
-		}
-	}
-}
-
-func TestWritersNeverWaitForRistretto(t *testing.T) {
-	rng := testseed.Rand(t)
-	s := newStore(t, 1000)
-	s.serve(rng, 10_000, 0, 2500)
-
-	// ristretto's goroutine stops in a callback, so the next round does not end.
-	stuck, release := make(chan struct{}), make(chan struct{})
-	j := s.policy.rounds.judge
-	j.cache.Close()
-	j.start(func(uint64) {
-		select {
-		case stuck <- struct{}{}:
-			<-release
-		case <-release:
-		}
-	})
-	var wg sync.WaitGroup
-	wg.Go(func() { s.serve(testseed.Rand(t), 10_000, 0, 2500) })
-	<-stuck
-
-	for range 20_000 {
-		if key := rng.IntN(2500); !s.get(key) {
-			s.set(key, 1)
-		}
-	}
-	if b := &s.policy.probation; s.cost > 1000 || len(b.offers) > roundOffers || len(b.uses) > roundUses {
-		t.Errorf("cost %d, with %d offers and %d uses waiting", s.cost, len(b.offers), len(b.uses))
-	}
-	close(release)
-	wg.Wait()
-	s.checkAccounts(t)
 }

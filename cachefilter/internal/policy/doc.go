@@ -4,11 +4,11 @@
 // It has the shape of W-TinyLFU, with FIFO queues and quick demotion as in
 // S3-FIFO, and scores that decay as in LRFU:
 //
-//	arrival -> window -> candidate --wins--> main (CLOCK) -> probation (ristretto)
-//	                         |                    |              |
-//	                       loses                  +--> victim <--+
-//	                         |                           |
-//	                         +--------> ghosts <---------+
+//	arrival -> window -> candidate --wins--> main (CLOCK)
+//	                         |                    |
+//	                       loses                victim
+//	                         |                    |
+//	                         +-----> ghosts <-----+
 //
 // Terms:
 //
@@ -19,9 +19,6 @@
 //     score, without the use that brought it in, is higher (evict.go).
 //   - main space: a CLOCK, whose hand adds hits to scores and picks the coldest of
 //     a few unread entries.
-//   - probation: where those wait while ristretto's sampled LFU chooses among them
-//     (probation.go, judge.go). When ristretto is behind or the cache is small,
-//     they skip it.
 //   - victim: the entry of the main space that goes next, unless it is read first.
 //   - ghost: the score of a key that has left lately (ghosts.go).
 //   - dead ID: one whose entry has left by another way. It stays in its queue until
@@ -29,10 +26,9 @@
 //
 // Rules:
 //
-//  1. Every entry whose arrival was taken is in the window, in the main space, on
-//     probation, or the victim. So the policy can always evict without ristretto.
-//  2. Locks are taken in the order rounds, policy, the store's. Only Maintain and
-//     Close take the first, and ristretto works without the second.
+//  1. Every entry whose arrival was taken is in the window, in the main space, or
+//     the victim.
+//  2. The policy's lock is taken before the store's.
 //  3. Long work releases the lock every few hundred steps, and Admit evicts no more
 //     than it admits. So no writer waits for work that grows with the cache.
 //  4. Departures are taken after arrivals, so the cost that the policy sees is one

@@ -1,7 +1,5 @@
 package policy
 
-import "github.com/cuckoocache/cuckoocache/internal/probe"
-
 const (
 	// A victim is the coldest of this many unread entries of the main space.
 	sampleSize = 4
@@ -18,7 +16,6 @@ type victim struct {
 	id    ID
 	stamp stamp
 	cost  int64 // 0 if there is no victim
-	named bool  // by ristretto
 }
 
 // evict frees the cost that is due, or as much of it as the budget asks for.
@@ -31,17 +28,13 @@ func (p *Policy) evict(due int64) {
 		due -= p.remove(p.newest.ID)
 		p.newest = Arrival{}
 	}
-	var named int64
 	for steps, fruitless := 1, 0; due > 0 && p.cost > p.budget; steps++ {
-		freed, byRistretto := p.step()
+		freed := p.step()
 		if fruitless++; freed == 0 && fruitless >= stepsPerHold {
 			freed = p.evictRecent()
 		}
 		if freed > 0 {
 			due, fruitless = due-freed, 0
-		}
-		if byRistretto {
-			named++
 		}
 		if steps%stepsPerHold == 0 {
 			if p.yield(); p.closed || p.nothingToEvict() {
@@ -49,9 +42,6 @@ func (p *Policy) evict(due int64) {
 			}
 			p.fitHistory()
 		}
-	}
-	if named > 0 {
-		probe.RistrettoVictims.Add(named)
 	}
 }
 
@@ -61,7 +51,7 @@ func (p *Policy) nothingToEvict() bool {
 }
 
 // step moves or evicts about one entry, from the space that is over its share.
-func (p *Policy) step() (freed int64, named bool) {
+func (p *Policy) step() (freed int64) {
 	inWindow := p.window.len > 1 || p.window.len == 1 && p.window.front() != p.newest.ID
 	if inWindow && p.window.cost > p.windowTarget() {
 		return p.leaveWindow()
@@ -69,20 +59,18 @@ func (p *Policy) step() (freed int64, named bool) {
 	if p.findVictim(0) {
 		return p.evictVictim()
 	}
-	if p.main.len <= maxSecondChances && p.probation.term != (term{}) {
-		p.endProbation() // ristretto has all that is left
-	} else if inWindow {
+	if inWindow {
 		return p.leaveWindow()
 	}
-	return 0, false
+	return 0
 }
 
 // leaveWindow decides on the window's oldest entry, the candidate: either it
 // goes, or it joins the main space and the victim goes.
-func (p *Policy) leaveWindow() (freed int64, named bool) {
+func (p *Policy) leaveWindow() (freed int64) {
 	n, _ := p.pop(&p.window)
 	if n == nil || n.ID == p.newest.ID { // the latter is an old ID that was used again
-		return 0, false
+		return 0
 	}
 	hash, cost, hits := n.ID.Hash(), n.Cost(), n.hits()
 	use := useScore * p.smallness(cost)
@@ -98,9 +86,6 @@ func (p *Policy) leaveWindow() (freed int64, named bool) {
 		}
 		claim, challengers = claim+past, 1
 	}
-	if claim > 0 {
-		p.probation.report(hash, hits+challengers)
-	}
 	s := p.clock.stamp(claim + use)
 
 	// There is no contest while the main space is short of its share.
@@ -108,14 +93,14 @@ func (p *Policy) leaveWindow() (freed int64, named bool) {
 		if !p.beatsVictim(max(claim, unknownUses*use), challengers) {
 			ghosts.put(hash, s, true)
 			p.climber.refused.put(hash)
-			return p.remove(n.ID), false
+			return p.remove(n.ID)
 		}
-		freed, named = p.evictVictim()
+		freed = p.evictVictim()
 	}
 	n.takeHits()
 	p.saveScore(hash, s)
 	p.main.push(n.ID, s, cost)
-	return freed, named
+	return freed
 }
 
 func (p *Policy) beatsVictim(claim float32, challengers int) bool {
@@ -134,9 +119,7 @@ func (p *Policy) findVictim(challengers int) bool {
 		p.victim = p.coldest(p.victim, challengers)
 		return true
 	}
-	if p.victim = p.fromProbation(); p.victim.cost == 0 {
-		p.victim = p.coldest(victim{}, sampleSize)
-	}
+	p.victim = p.coldest(victim{}, sampleSize)
 	return p.victim.cost > 0
 }
 
@@ -180,7 +163,6 @@ func (p *Policy) collect(n *Node, s stamp) stamp {
 		return s
 	}
 	p.climber.mainHit()
-	p.probation.report(n.ID.Hash(), hits)
 	s = p.clock.stamp(p.clock.score(s) + float32(hits)*useScore*p.smallness(n.Cost()))
 	p.saveScore(n.ID.Hash(), s)
 	return s
@@ -203,13 +185,12 @@ func (p *Policy) pop(q *queue) (*Node, stamp) {
 	return q.pop(p.store)
 }
 
-func (p *Policy) evictVictim() (freed int64, named bool) {
+func (p *Policy) evictVictim() (freed int64) {
 	v, hash := p.victim, p.victim.id.Hash()
 	p.victim = victim{}
 	p.ghosts.bucket(hash).replace(hash, v.stamp, true)
 	p.climber.ousted.put(hash)
-	freed = p.remove(v.id)
-	return freed, v.named && freed > 0
+	return p.remove(v.id)
 }
 
 // evictRecent makes room when a long run of dead IDs hides the oldest entries.

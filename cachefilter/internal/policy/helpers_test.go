@@ -6,12 +6,9 @@ import (
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
-	"go.uber.org/goleak"
 )
 
 const testStripes = 4
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A mapStore is the simplest Store, with the cache's Get, Set and Delete.
 type mapStore struct {
@@ -192,12 +189,6 @@ func (s *mapStore) checkAccounts(tb testing.TB) {
 	known := map[ID]bool{p.victim.id: true}
 	for _, id := range append(p.window.ids(), p.main.ids()...) {
 		known[id] = true
-	}
-	for _, v := range p.probation.held {
-		known[v.id] = true
-	}
-	for _, v := range p.probation.reserve {
-		known[v.id] = true
 	}
 	for _, n := range s.nodes {
 		if !known[n.ID] {

@@ -11,16 +11,9 @@ const (
 	minSizedFor = 64
 )
 
-// Maintain takes all arrivals, evicts to within the budget, gives back the memory
-// of entries that have left, and runs a round of ristretto if one is due.
+// Maintain takes all arrivals, evicts to within the budget, and gives back the
+// memory of entries that have left.
 func (p *Policy) Maintain() {
-	if p.upkeep() {
-		p.runRound()
-	}
-}
-
-// upkeep is the part of Maintain that needs the lock.
-func (p *Policy) upkeep() (roundDue bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.settle()
@@ -34,14 +27,6 @@ func (p *Policy) upkeep() (roundDue bool) {
 	if p.oversized() {
 		p.resize(0)
 	}
-	switch b := &p.probation; {
-	case p.entries < minJudgedEntries/2 && b.term != term{}:
-		p.endProbation()
-	case p.entries >= minJudgedEntries && b.term == term{} && b.wanted:
-		p.terms++
-		*b = newProbation(p.terms, p.entries)
-	}
-	return p.probation.roundDue() || p.judged != p.probation.term
 }
 
 // sweep drops the dead IDs of one chunk, if they are many. It reports whether there is more to do.
@@ -68,7 +53,7 @@ func (p *Policy) sweep() (more bool) {
 
 // queued counts the IDs that the policy holds, dead or not.
 func (p *Policy) queued() int {
-	n := p.window.len + p.main.len + len(p.probation.held) + len(p.probation.reserve)
+	n := p.window.len + p.main.len
 	if p.victim.cost > 0 {
 		n++
 	}
@@ -88,34 +73,4 @@ func (p *Policy) oversized() bool { return max(p.entries, minSizedFor) < p.sized
 func (p *Policy) resize(entries int) {
 	p.sizedFor, p.ghosts, p.saves = entries, newGhosts(entries), 0
 	p.climber.resize(entries)
-	p.endProbation()
-}
-
-// runRound lets ristretto work, with the policy's lock released.
-func (p *Policy) runRound() {
-	p.rounds.Lock()
-	defer p.rounds.Unlock()
-	var work round
-	var t term
-	p.Pause(func() { t, work = p.probation.term, p.probation.takeRound() })
-	p.setJudge(t)
-	var victims []uint64
-	if t != (term{}) {
-		victims = p.rounds.judge.run(work)
-	}
-	p.Pause(func() {
-		p.judged = t
-		p.probation.name(victims)
-	})
-}
-
-// setJudge starts or stops ristretto to suit a term. It needs the rounds lock.
-func (p *Policy) setJudge(t term) {
-	if j := p.rounds.judge; j != nil && j.term != t {
-		j.cache.Close()
-		p.rounds.judge = nil
-	}
-	if p.rounds.judge == nil && t != (term{}) {
-		p.rounds.judge = newJudge(t)
-	}
 }

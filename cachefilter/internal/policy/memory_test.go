@@ -26,9 +26,6 @@ func heldBytes(p *Policy) int {
 func TestSmallCacheIsSmall(t *testing.T) {
 	s := newStore(t, 100)
 	s.serve(testseed.Rand(t), 20_000, 0, 300)
-	if s.policy.rounds.judge != nil {
-		t.Error("ristretto is running")
-	}
 	if bytes := heldBytes(s.policy); bytes > 7000 {
 		t.Errorf("the policy holds %d bytes", bytes)
 	}
@@ -38,9 +35,6 @@ func TestMemoryIsGivenBackAfterAMassDelete(t *testing.T) {
 	const n = 20_000
 	s := newStore(t, n)
 	s.serve(testseed.Rand(t), 5*n, 0, 2*n)
-	if s.policy.rounds.judge == nil {
-		t.Fatal("ristretto is not running")
-	}
 	for key := range 2 * n {
 		if s.delete(key); key == n {
 			for range n / chunkSlots / 2 { // leaves a sweep under way

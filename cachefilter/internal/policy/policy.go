@@ -25,20 +25,11 @@ type Policy struct {
 	clock        clock
 	window, main queue
 	victim       victim
-	probation    probation
-	terms        uint64 // of probation so far
-	judged       term   // that of the last round
 	sweeping     *queue // nil between sweeps
 	sizedFor     int    // the entries that ghosts and climber suit; 0 until they are needed
 	ghosts       ghosts
 	saves        int // scores of cached keys that may yet be copied to the ghosts
 	climber      climber
-
-	// rounds is taken before mu, and held while ristretto works. Writers never take it.
-	rounds struct {
-		sync.Mutex
-		judge *judge
-	}
 }
 
 // New returns a policy with a budget from 0 to MaxCost.
@@ -80,17 +71,14 @@ func (p *Policy) Pause(f func()) {
 	f()
 }
 
-// Close stops ristretto and frees everything. Later calls evict nothing.
+// Close frees everything. Later calls evict nothing.
 func (p *Policy) Close() {
-	p.rounds.Lock()
-	defer p.rounds.Unlock()
-	p.Pause(func() {
-		p.closed = true
-		p.cost, p.entries, p.sweeping = 0, 0, nil
-		p.window, p.main, p.victim, p.probation = queue{}, queue{}, victim{}, probation{}
-		p.resize(0)
-	})
-	p.setJudge(term{})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.cost, p.entries, p.sweeping = 0, 0, nil
+	p.window, p.main, p.victim = queue{}, queue{}, victim{}
+	p.resize(0)
 }
 
 func (p *Policy) setBudget(budget int64) {

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cuckoocache/cuckoocache/concurrent"
-	"github.com/cuckoocache/cuckoocache/internal/probe"
 )
 
 const (
@@ -57,9 +56,6 @@ func (x *index[K, V]) resize(buckets int, l Lifetimes) {
 		}
 	}
 	x.Store(next)
-	if next.len > 0 {
-		probe.FilterRebuilds.Add(1)
-	}
 }
 
 func newTable[K comparable, V any](buckets int) *table[K, V] {
