@@ -9,7 +9,7 @@ import (
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
@@ -32,7 +32,7 @@ type Cache[K comparable, V any] struct {
 	lookups   lookupCounters
 	timers    bool // entries have Timers
 	fed       bool // the guard has a feed, so values need its lease
-	clock     clock.Clock
+	clock     *clock.Clock
 	lifetimes store.Lifetimes
 	guard     *guard.Guard[K] // nil without a Source
 	config    Config[K, V]
@@ -71,13 +71,13 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 		timers:    config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
 		lifetimes: store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
 	}
-	c.failedWrites.keep = commit.Grace + min(config.LoadTimeout, time.Hour)
+	c.failedWrites.keep = doubt.CommitGrace + min(config.LoadTimeout, time.Hour)
 	if config.Metrics {
 		c.lookups = newLookupCounters()
 	}
 
 	storeConfig := store.Config[K, V]{
-		Clock:       &c.clock,
+		Clock:       c.clock,
 		Stripes:     stripesFor(config.MaxCost),
 		Timers:      c.timers,
 		Lifetimes:   c.lifetimes,
@@ -93,10 +93,10 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	c.store = store.New(storeConfig, func(f *load.Flight[K, V]) *K { return &f.Key })
 	c.setMaxCost(config.MaxCost)
 	c.policy = policy.New(c.store, c.budget())
-	c.maintenance = clock.NewAlarm(&c.clock, c.policy.Maintain)
-	c.expiry = clock.NewAlarm(&c.clock, c.expire)
+	c.maintenance = clock.NewAlarm(c.clock, c.policy.Maintain)
+	c.expiry = clock.NewAlarm(c.clock, c.expire)
 	c.loads = load.NewRunner(load.Config[K, V]{
-		Clock:    &c.clock,
+		Clock:    c.clock,
 		Sink:     (*sink[K, V])(c),
 		Load:     config.Load,
 		LoadMany: config.LoadMany,

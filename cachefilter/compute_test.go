@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 )
 
 func increment(n int, _ bool) (int, Op) { return n + 1, Store }
@@ -180,7 +180,7 @@ func TestComputeIsIdleFromItsEndAndKeepsTheLimitOfAFailedWrite(t *testing.T) {
 		d.get("k")
 		d.next("k").answer(10)
 		d.cache.Compute("k", increment)
-		wantTTL(t, d.cache, "k", commit.Grace)
+		wantTTL(t, d.cache, "k", doubt.CommitGrace)
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 )
 
 // failedWrites has the keys whose rows may yet change with nobody to tell of it.
@@ -30,7 +30,7 @@ func (f *failedWrites) add(hash uint64, now clock.Instant) {
 		f.newer = make(map[uint64]clock.Instant)
 		f.any.Store(true)
 	}
-	f.newer[hash] = max(now.Plus(commit.Grace), f.newer[hash])
+	f.newer[hash] = max(now.Plus(doubt.CommitGrace), f.newer[hash])
 }
 
 // settledAt returns when the result of a load must end, because a write that

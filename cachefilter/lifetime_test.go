@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 )
 
 func wantTTL(t *testing.T, c *Cache[string, int], key string, want time.Duration) {
@@ -178,13 +178,13 @@ func TestWhatIsLoadedAfterAFailedWriteEndsWithItsGrace(t *testing.T) {
 	withDesk(t, Config[string, int]{NegativeTTL: time.Hour}, func(t *testing.T, d *desk) {
 		for _, old := range []map[string]int{{"k": 1}, nil} {
 			_ = d.cache.Write(t.Context(), "k", func(context.Context) error { return context.DeadlineExceeded })
-			time.Sleep(commit.Grace / 2)
+			time.Sleep(doubt.CommitGrace / 2)
 			first := d.getMany("k")
 			d.next("k").give(old)
 			first.wantAll(old, nil)
 			d.getMany("k").wantAll(old, nil)
 
-			time.Sleep(commit.Grace / 2)
+			time.Sleep(doubt.CommitGrace / 2)
 			second := d.get("k")
 			d.next("k").answer(2)
 			second.want(2, nil)
@@ -192,7 +192,7 @@ func TestWhatIsLoadedAfterAFailedWriteEndsWithItsGrace(t *testing.T) {
 		}
 
 		_ = d.cache.Write(t.Context(), "k", func(context.Context) error { return errDown })
-		time.Sleep(commit.Grace - time.Second)
+		time.Sleep(doubt.CommitGrace - time.Second)
 		d.get("k")
 		straddling := d.next("k")
 		time.Sleep(2 * time.Second)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard/guardtest"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 )
 
 type stringStore = guardtest.Store[string, int]
@@ -195,7 +195,7 @@ func TestLateCommitIsSeenIfItsWriteFailedBeforeASoleWriterWasRecognised(t *testi
 		}
 		wantLoaded(t, c, "k", 1, nil)
 		s.Put("k", 2)
-		time.Sleep(commit.Grace)
+		time.Sleep(doubt.CommitGrace)
 		wantLoaded(t, c, "k", 2, nil)
 	})
 }

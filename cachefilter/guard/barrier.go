@@ -97,29 +97,30 @@ func (g *Guard[K]) passRequestedBarrier(b *build, feed Feed[K]) (passed bool) {
 // passBarrier waits for one barrier, extends the lease, and reports success. A
 // routine barrier has number 0: it may be dated before a request, so serves none.
 func (g *Guard[K]) passBarrier(ctx context.Context, b *build, feed Feed[K], number uint64) (passed bool) {
-	began, asOf := g.now(), BarrierTime(ctx)
+	began := g.clock.Now()
+	asOf := moment{suspended: g.clock.Suspended(), Time: BarrierTime(ctx)}
 	if err := feed.Barrier(ctx); err != nil {
 		b.cancel(fmt.Errorf("checking the feed: %w", err))
 		return false
 	}
 	g.update(func(p *progress) {
 		// Once b has ended, changes are dropped and a barrier proves nothing.
-		if passed = b.ctx.Err() == nil && g.settleAudits(number); passed {
-			g.extendLease(b, asOf)
+		extended := &lease{b.filter, g.clock.Instant(asOf.Time)}
+		if passed = b.ctx.Err() == nil && g.settleAudits(number, extended.asOf); passed {
+			g.extendLease(extended, &asOf)
 			p.reason, p.barrierPassed = nil, max(p.barrierPassed, number)
 		}
 	})
-	g.rounds.resumeIfPrompt(g.now() - began)
+	g.rounds.resumeIfPrompt(g.clock.Now().Sub(began))
 	return passed
 }
 
-// extendLease records that b is current as of a time, unless it is already known
+// extendLease records that a build is current as of a time, unless it is already known
 // to be as of a later one. The caller holds mu.
-func (g *Guard[K]) extendLease(b *build, asOf time.Time) {
-	extended := &lease{b.filter, asOf.Sub(g.start)}
+func (g *Guard[K]) extendLease(extended *lease, asOf *moment) {
 	if l := g.lease.Load(); l == nil || l.asOf < extended.asOf {
 		g.lease.Store(extended)
-		g.currentAsOf.Store(&asOf)
+		g.currentAsOf.Store(asOf)
 		g.pins.releaseBefore(extended.asOf)
 	}
 }

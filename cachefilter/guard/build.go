@@ -18,8 +18,7 @@ const (
 
 // Reasons to scan again, other than a failure of the source.
 var (
-	errFull  = errors.New("the filter is full")
-	errWrong = errors.New("an audit found a key that the filter denies")
+	errFull = errors.New("the filter is full")
 
 	errRebuild  = errors.New("the filter is due for a rebuild") // nothing is wrong
 	errDeadKeys = fmt.Errorf("%w: many keys may have been deleted", errRebuild)
@@ -30,7 +29,7 @@ var (
 type build struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc // ends the build's feed and starts another
-	filter  *segmented.Filter
+	filter  *segmented.Filter       // nil if the source has no keys
 	scanned int
 
 	// For a SoleWriter, under Guard.mu:
@@ -40,29 +39,26 @@ type build struct {
 
 func (g *Guard[K]) newBuild(ctx context.Context) *build {
 	b := new(build)
-	b.ctx, b.cancel = context.WithCancelCause(context.WithValue(ctx, listenerKey{}, buildListener[K]{g, b}))
+	b.ctx, b.cancel = context.WithCancelCause(Listen(ctx,
+		func(what string) { g.noteWait(b, what) },
+		func() { g.foundSoleWriter(b) }))
 	return b
 }
 
-type buildListener[K comparable] struct {
-	g *Guard[K]
-	b *build
-}
-
-func (l buildListener[K]) waitingFor(what string) {
-	l.g.update(func(p *progress) {
-		if l.b.ctx.Err() == nil {
+func (g *Guard[K]) noteWait(b *build, what string) {
+	g.update(func(p *progress) {
+		if b.ctx.Err() == nil {
 			p.waitingFor = what
 		}
 	})
 }
 
-// foundSoleWriter ends the build, which took no note of writes during its scan.
-func (l buildListener[K]) foundSoleWriter() {
-	l.g.update(func(*progress) {
-		if l.g.HasFeed() {
-			l.g.becomeSole()
-			l.b.cancel(errSole)
+// foundSoleWriter ends b, which took no note of writes during its scan.
+func (g *Guard[K]) foundSoleWriter(b *build) {
+	g.update(func(*progress) {
+		if g.HasFeed() {
+			g.becomeSole()
+			b.cancel(errSole)
 		}
 	})
 }
@@ -89,12 +85,15 @@ func (g *Guard[K]) install(b *build) {
 	g.update(func(p *progress) {
 		g.building, g.built, p.waitingFor = nil, b, ""
 		p.builds++
-		clear(g.audits)
+		g.audits.restart(g.clock.Now(), g.config.ReplicaLag)
 		for _, hash := range b.written {
 			g.addWritten(b, hash)
 		}
 		b.written = nil
 		b.rescanIfDue()
+		if p.givenUp { // by an audit of the filter that served during this scan
+			g.distrust(b, errWrongAgain)
+		}
 		if g.sole.Load() && g.built == b && !errors.Is(context.Cause(b.ctx), errWrong) {
 			g.lease.Store(&lease{b.filter, always})
 			p.reason = nil
@@ -104,6 +103,9 @@ func (g *Guard[K]) install(b *build) {
 
 // addWritten adds a key that a SoleWriter wrote. The caller holds mu.
 func (g *Guard[K]) addWritten(b *build, hash uint64) {
+	if b.filter == nil {
+		return
+	}
 	// With no deletes, a key can rely on another's fingerprint.
 	if _, err := b.filter.AddIfAbsentHash(hash); err != nil {
 		g.distrust(b, errFull)
@@ -119,6 +121,10 @@ func (b *build) rescanIfDue() {
 
 // apply brings one transaction into b's filter and the cache.
 func (g *Guard[K]) apply(b *build, c Change[K]) {
+	if b.filter == nil {
+		g.notify(c)
+		return
+	}
 	// Inserts go first, so that a key which the transaction deleted and
 	// inserted again is never denied.
 	for _, key := range c.Inserted {
@@ -127,17 +133,24 @@ func (g *Guard[K]) apply(b *build, c Change[K]) {
 			return
 		}
 	}
-	g.cancelAudits(c.Inserted) // only now can no new audit start for these keys
-	if c.All {
-		g.config.OnReset()
-	}
-	for _, keys := range [...][]K{c.Inserted, c.Updated, c.Deleted} {
-		if len(keys) > 0 && !c.All {
-			g.config.OnChange(keys)
-		}
-	}
+	// No new audit can start for the inserted keys now, and none yet for the deleted ones.
+	g.excuseFromAudits(c)
+	g.notify(c)
 	for _, key := range c.Deleted {
 		b.filter.DeleteHash(g.hash(key))
+	}
+}
+
+// notify tells the cache of a transaction.
+func (g *Guard[K]) notify(c Change[K]) {
+	if c.All {
+		g.config.OnReset()
+		return
+	}
+	for _, keys := range [...][]K{c.Inserted, c.Updated, c.Deleted} {
+		if len(keys) > 0 {
+			g.config.OnChange(keys)
+		}
 	}
 }
 

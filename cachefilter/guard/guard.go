@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"hash/maphash"
 	"log/slog"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/puzpuzpuz/xsync/v3"
 
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
@@ -32,10 +32,16 @@ type Config[K comparable] struct {
 	// is 2 s and the least is 1 ms. It should be several round trips to the store.
 	MaxLag time.Duration
 
+	// ReplicaLag says that the store may be read through a copy that is up to
+	// this far behind. A deleted row that the copy still has is then no failed
+	// audit, and the source may accept such a copy.
+	ReplicaLag time.Duration
+
 	// OnChange, if set, is given the keys whose rows changed, so that a cache
 	// can drop them. OnReset tells it to drop everything: when a feed has
-	// opened, since that knows nothing of earlier changes, and for a Change
-	// with All set. It is not called when a feed breaks; see CurrentAsOf.
+	// opened, since that knows nothing of earlier changes, for a Change with
+	// All set, and when an audit has proven a feed wrong. It is not called when
+	// a feed breaks; see CurrentAsOf.
 	//
 	// Both run on the feed's goroutine, with no lock held, and hold up the
 	// feed. They must not call Ready, Sync or Close, or keep the slice.
@@ -52,12 +58,13 @@ type Config[K comparable] struct {
 type Guard[K comparable] struct {
 	config Config[K]
 	seed   maphash.Seed
-	start  time.Time // times below are durations since this
+	clock  *clock.Clock
+	member Member[K] // nil unless the source is a Group
 
 	// Read without a lock, and written under mu:
 	sole        atomic.Bool           // the source is a SoleWriter; never unset
 	lease       atomic.Pointer[lease] // nil without trust
-	currentAsOf atomic.Pointer[time.Time]
+	currentAsOf atomic.Pointer[moment]
 	pins        pins
 
 	saved    *xsync.Counter
@@ -70,19 +77,25 @@ type Guard[K comparable] struct {
 
 	mu           sync.Mutex
 	progress     progress
-	building     *build            // that of the running scan, if any
-	built        *build            // that of the last whole scan, unless it is in doubt
-	audits       map[uint64]*audit // by hash
-	failedWrites timeline          // those that may still commit
+	building     *build // that of the running scan, if any
+	built        *build // that of the last whole scan, unless it is in doubt
+	audits       audits
+	failedWrites timeline // those that may still commit
 }
 
 // A lease says that a filter held every key as of some time.
 type lease struct {
-	filter *segmented.Filter
-	asOf   time.Duration // always, for a SoleWriter
+	filter *segmented.Filter // nil if the source has no keys
+	asOf   clock.Instant     // always, for a SoleWriter
 }
 
-const always = time.Duration(math.MaxInt64)
+const always = clock.Never
+
+// A moment is a time, and how long the machine had been suspended by then.
+type moment struct {
+	time.Time
+	suspended time.Duration
+}
 
 // New returns a guard, which starts to scan the source in the background.
 func New[K comparable](c Config[K]) (*Guard[K], error) {
@@ -93,33 +106,44 @@ func New[K comparable](c Config[K]) (*Guard[K], error) {
 	if c.MaxLag = cmp.Or(c.MaxLag, DefaultMaxLag); c.MaxLag < time.Millisecond {
 		return nil, fmt.Errorf("guard: MaxLag is %v, want at least 1ms", c.MaxLag)
 	}
+	if c.ReplicaLag < 0 {
+		return nil, fmt.Errorf("guard: ReplicaLag is %v, want 0 or more", c.ReplicaLag)
+	}
 	if c.OnChange == nil {
 		c.OnChange = func([]K) {}
 	}
 	if c.OnReset == nil {
 		c.OnReset = func() {}
 	}
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(context.WithValue(context.Background(), replicaLagKey{}, c.ReplicaLag))
 	g := &Guard[K]{
 		config:   c,
 		seed:     maphash.MakeSeed(),
-		start:    time.Now(),
+		clock:    clock.New(),
 		pins:     pins{held: xsync.NewMapOf[uint64, int]()},
 		saved:    xsync.NewCounter(),
-		warnings: warnings{logger: c.Logger, last: make(map[string]time.Time)},
+		warnings: warnings{logger: c.Logger, last: make(map[Code]time.Time)},
 		wake:     make(chan struct{}, 1),
 		stop:     stop,
 		progress: progress{changed: make(chan struct{})},
-		audits:   make(map[uint64]*audit),
+		audits:   audits{open: make(map[uint64]*audit)},
 	}
 	g.rounds = newRounds(c.MaxLag, g.requestBarrier)
-	g.currentAsOf.Store(new(time.Time))
+	g.currentAsOf.Store(new(moment))
+	if group, ok := c.Source.(Group[K]); ok {
+		g.member = group.Join()
+		g.config.Source = g.member
+	}
 	if sole {
 		g.becomeSole()
 	} else {
 		g.running.Go(func() { g.monitor(ctx) })
 	}
-	g.running.Go(func() { g.run(ctx) })
+	g.running.Go(func() {
+		if g.run(ctx); g.member != nil {
+			g.member.Close()
+		}
+	})
 	return g, nil
 }
 
@@ -127,10 +151,8 @@ func New[K comparable](c Config[K]) (*Guard[K], error) {
 func (g *Guard[K]) becomeSole() {
 	const century = 100 * 365 * 24 * time.Hour
 	g.sole.Store(true)
-	g.currentAsOf.Store(new(g.start.Add(century)))
+	g.currentAsOf.Store(&moment{Time: time.Now().Add(century)})
 }
-
-func (g *Guard[K]) now() time.Duration { return time.Since(g.start) }
 
 func (g *Guard[K]) hash(key K) uint64 { return maphash.Comparable(g.seed, key) }
 
@@ -156,11 +178,15 @@ func (g *Guard[K]) denies(hash uint64) bool {
 		return false
 	}
 	l := g.lease.Load()
-	return l != nil && !l.filter.ContainsHash(hash) && g.holds(l)
+	return l != nil && l.filter != nil && !l.filter.ContainsHash(hash) && g.holds(l)
 }
 
 func (g *Guard[K]) holds(l *lease) bool {
-	return l != nil && (l.asOf == always || g.now()-l.asOf < g.config.MaxLag)
+	if l == nil {
+		return false
+	}
+	end := l.asOf.Plus(g.config.MaxLag)
+	return end == always || g.clock.NowFor(end) < end
 }
 
 func (g *Guard[K]) trusted() bool { return g.holds(g.lease.Load()) }
@@ -173,10 +199,18 @@ func (g *Guard[K]) HasFeed() bool { return !g.sole.Load() }
 // CurrentAsOf returns a time such that OnChange or OnReset has returned for
 // every change committed before it. It stands still while the feed is down. It
 // is zero at first and after a failed audit, and far ahead with a SoleWriter.
+// It moves back by any time in which the machine is suspended, so that
+// time.Since gives its true age.
 //
 // A cache in front of the guard may serve a value only if this time, read
 // before the value, or the time when the value's load began is within MaxLag.
-func (g *Guard[K]) CurrentAsOf() time.Time { return *g.currentAsOf.Load() }
+func (g *Guard[K]) CurrentAsOf() time.Time {
+	m := g.currentAsOf.Load()
+	if m.IsZero() {
+		return m.Time
+	}
+	return m.Add(m.suspended - g.clock.Suspended())
+}
 
 // Close stops the guard and releases its feed. Afterwards it rules out no key.
 func (g *Guard[K]) Close() {

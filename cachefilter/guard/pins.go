@@ -2,9 +2,10 @@ package guard
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/puzpuzpuz/xsync/v3"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
 // pins is the set of keys whose writes the filter may not reflect yet. It holds
@@ -32,19 +33,19 @@ func (p *pins) adjust(hash uint64, by int) {
 	p.count.Add(int64(by))
 }
 
-func (p *pins) releaseBefore(t time.Duration) { p.finished.dropBefore(t, p.release) }
+func (p *pins) releaseBefore(t clock.Instant) { p.finished.dropBefore(t, p.release) }
 
 // A timeline is a queue of writes, oldest first.
 type timeline []timedWrite
 
 type timedWrite struct {
 	hash uint64
-	at   time.Duration
+	at   clock.Instant
 }
 
-func (t *timeline) add(hash uint64, at time.Duration) { *t = append(*t, timedWrite{hash, at}) }
+func (t *timeline) add(hash uint64, at clock.Instant) { *t = append(*t, timedWrite{hash, at}) }
 
-func (t *timeline) dropBefore(at time.Duration, dropped func(hash uint64)) {
+func (t *timeline) dropBefore(at clock.Instant, dropped func(hash uint64)) {
 	for len(*t) > 0 && (*t)[0].at < at {
 		dropped((*t)[0].hash)
 		*t = (*t)[1:]

@@ -10,6 +10,7 @@ import (
 type progress struct {
 	changed chan struct{} // closed and replaced at each update
 	closed  bool
+	givenUp bool // audits have proven the set-up wrong, and reason says so
 
 	reason     error  // why trust last ended or failed to begin
 	waitingFor string // what the source says holds it up
@@ -34,9 +35,8 @@ func (g *Guard[K]) current() progress {
 	return g.progress
 }
 
-// Ready waits until the guard answers for absent keys. It returns early with an
-// error that matches [ErrSetup]. If ctx ends first, the error also says what
-// was in the way.
+// Ready waits until the guard is trusted. It returns early with an error that
+// matches [ErrSetup]. If ctx ends first, the error also says what was in the way.
 func (g *Guard[K]) Ready(ctx context.Context) error {
 	return g.await(ctx, func(progress) bool { return g.trusted() })
 }
@@ -58,7 +58,7 @@ func (g *Guard[K]) await(ctx context.Context, reached func(progress) bool) error
 			return ErrClosed
 		case reached(p):
 			return nil
-		case setup && p.attemptFailed > first.attemptsBegun: // an older one may be mended
+		case p.givenUp, setup && p.attemptFailed > first.attemptsBegun: // an older one may be mended
 			return fmt.Errorf("guard: %w", p.reason)
 		case setup || !woke:
 			woke = true
@@ -75,7 +75,7 @@ func (g *Guard[K]) await(ctx context.Context, reached func(progress) bool) error
 // explain adds what was in the way to the error of a context.
 func (g *Guard[K]) explain(err error) error {
 	s, reason := g.Stats(), g.current().reason
-	if s.Code == "wait" || reason == nil && s.Reason != "" {
+	if s.Code == CodeWait || reason == nil && s.Reason != "" {
 		err = fmt.Errorf("%w; %s", err, s.Reason)
 	}
 	if reason != nil {

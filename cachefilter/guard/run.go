@@ -26,10 +26,10 @@ func (g *Guard[K]) run(ctx context.Context) {
 	defer g.update(func(p *progress) { p.closed, g.built = true, nil; g.lease.Store(nil) })
 
 	for pause, lastScanned := minPause, 0; ; {
-		b, began := g.newBuild(ctx), g.now()
+		b, began := g.newBuild(ctx), g.clock.Now()
 		followed, err := g.attempt(b, lastScanned)
 		b.cancel(err)
-		scanTime := g.now() - began - followed
+		scanTime := g.clock.Now().Sub(began) - followed
 		if ctx.Err() != nil {
 			return
 		}
@@ -37,6 +37,15 @@ func (g *Guard[K]) run(ctx context.Context) {
 		if errors.Is(err, errRebuild) {
 			g.warnings.log().Debug("guard: rescanning", "reason", err)
 			continue
+		}
+		givenUp := g.current().givenUp
+		if (givenUp || errors.Is(err, errWrong)) && g.HasFeed() {
+			g.config.OnReset() // a feed that lost an insert may have lost updates too
+		}
+		if givenUp {
+			g.warnings.log().Error("guard: not trusted from now on, so every missing key is loaded", "reason", errWrongAgain.Error())
+			<-ctx.Done()
+			return
 		}
 		g.warnings.warn(codeOf(err), "guard: starting over", err.Error())
 		g.update(func(p *progress) { p.reason, p.attemptFailed = err, p.attemptsBegun })
@@ -89,9 +98,9 @@ func (g *Guard[K]) attempt(b *build, lastScanned int) (followed time.Duration, e
 		return 0, err
 	}
 	g.install(b)
-	installed := g.now()
+	installed := g.clock.Now()
 	err = g.follow(b, feed, hints)
-	return g.now() - installed, err
+	return g.clock.Now().Sub(installed), err
 }
 
 // follow keeps b current until it ends, and returns why it did.

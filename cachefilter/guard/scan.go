@@ -25,7 +25,9 @@ func (g *Guard[K]) scan(b *build, feed Feed[K], hinted, lastScanned int) error {
 	f := filler{estimate: min(max(hinted, lastScanned), maxEstimate)}
 	batch := make([]uint64, 0, scanBatch)
 	for key, err := range feed.Keys(b.ctx) {
-		if err != nil {
+		if errors.Is(err, ErrNoKeys) {
+			return nil
+		} else if err != nil {
 			return fmt.Errorf("scanning keys: %w", err)
 		}
 		if batch = append(batch, g.hash(key)); len(batch) == scanBatch {

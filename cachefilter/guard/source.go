@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"time"
 )
 
 // ErrSetup marks a Source's error as one that only an operator can mend. Ready
 // and Sync return such an error instead of waiting. The guard keeps trying.
 var ErrSetup = errors.New("wrong set-up")
+
+// ErrNoKeys is what [Feed.Keys] yields to say that the source knows only of changes,
+// and not which keys exist. The guard then keeps no filter and rules out no key,
+// and all three lists of a [Change] only drop cached values.
+var ErrNoKeys = errors.New("guard: the source has no keys")
 
 // A Source tells a guard which keys exist. Use [SoleWriter] or package pgfeed,
 // or implement it for another store that has a change log.
@@ -30,6 +34,7 @@ type Source[K comparable] interface {
 type Feed[K comparable] interface {
 	// Keys yields the key of each row in the snapshot, exactly once. All that
 	// the snapshot holds must be visible to loads by the time Open returns.
+	// A source that cannot list its keys yields ErrNoKeys.
 	Keys(ctx context.Context) iter.Seq2[K, error]
 
 	// Follow calls apply for each transaction after the snapshot, in commit
@@ -55,6 +60,10 @@ type Hints struct {
 	// a feed stays trusted while it is up to three quarters of MaxLag behind,
 	// instead of half.
 	ConcurrentBarriers bool
+
+	// Origin names the server that the feed reads. Feeds with one origin see one
+	// history, so a relay's followers may move between them without starting over.
+	Origin string
 }
 
 func hintsOf[K comparable](feed Feed[K]) Hints {
@@ -75,63 +84,26 @@ type Change[K comparable] struct {
 	All bool
 }
 
-type barrierTimeKey struct{}
-
-// BarrierTime returns the time before which a call of Barrier with ctx must
-// cover every commit. It is no later than the call. With ConcurrentBarriers, the
-// routine barriers of a process's guards name the same times if they have one
-// MaxLag, so feeds that share a connection can answer them with one query.
-func BarrierTime(ctx context.Context) time.Time {
-	if t, ok := ctx.Value(barrierTimeKey{}).(time.Time); ok {
-		return t
-	}
-	return time.Now()
+// A Group is a Source for a store with no change log. It passes on to each of its
+// guards what the others report through Write and Changed. [New] calls Join once,
+// and reads the Member in the Group's place.
+//
+// The Group's own Open is reached only if it was wrapped, or is read by something
+// that reports nothing. It must fail with [ErrSetup].
+type Group[K comparable] interface {
+	Source[K]
+	Join() Member[K]
 }
 
-// A listener hears what a Source says through its context, which reaches it
-// through any wrapper.
-type listener interface {
-	waitingFor(what string)
-	foundSoleWriter()
-}
+// A Member is one guard's place in a [Group].
+type Member[K comparable] interface {
+	Source[K]
 
-type listenerKey struct{}
+	// Report is called after each Write, also one that failed, and each Changed.
+	// It must not block, or keep the slice or the memory of its keys.
+	Report(keys []K)
 
-// ReportWait lets a Source name what holds it up, such as "the transaction of
-// backend 4711", for Ready, Sync, Stats and the log. ctx comes from the guard.
-// The report stands until the next one, which may be empty, or until Open
-// returns, the scan ends or the feed fails.
-func ReportWait(ctx context.Context, what string) {
-	if l, ok := ctx.Value(listenerKey{}).(listener); ok {
-		l.waitingFor(what)
-	}
-}
-
-// SoleWriter returns the Source for a store that has one writer, which tells
-// one guard or cache of every change through Write or Changed. keys yields every
-// key in the store, and may run beside writes. It must include each key that
-// exists from its start to its end, and return soon after its context ends.
-func SoleWriter[K comparable](keys func(context.Context) iter.Seq2[K, error]) Source[K] {
-	return soleWriter[K](keys)
-}
-
-// soleWriter is its own feed, on which nothing ever happens.
-type soleWriter[K comparable] func(context.Context) iter.Seq2[K, error]
-
-func (s soleWriter[K]) Open(context.Context) (Feed[K], error)        { return s, nil }
-func (s soleWriter[K]) Keys(ctx context.Context) iter.Seq2[K, error] { return s(ctx) }
-func (soleWriter[K]) Close()                                         {}
-
-func (soleWriter[K]) Follow(ctx context.Context, _ func(Change[K])) error {
-	<-ctx.Done()
-	return ctx.Err()
-}
-
-// Barrier gives a SoleWriter away even if its feed is wrapped. Taken for a feed
-// that brings every write, it would have written keys denied.
-func (soleWriter[K]) Barrier(ctx context.Context) error {
-	if l, ok := ctx.Value(listenerKey{}).(listener); ok {
-		l.foundSoleWriter()
-	}
-	return nil
+	// Close is called after the last feed has closed. It sends the reports that
+	// are queued, for a bounded time.
+	Close()
 }

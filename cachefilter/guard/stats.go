@@ -14,7 +14,7 @@ const (
 	Building              // opening or scanning the source
 	Trusted
 	Lagging // the filter is whole, but the feed is not current
-	Failed  // waiting to try again
+	Failed  // waiting to try again, or proven wrong for good
 )
 
 func (s State) String() string {
@@ -24,11 +24,26 @@ func (s State) String() string {
 // MarshalText returns the state's name.
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
+// A Code is the kind of a guard's trouble, in a word that suits a metric's label.
+type Code string
+
+// The codes.
+const (
+	CodeNone   Code = "none"
+	CodeScan   Code = "scan"   // the scan has not finished
+	CodeWait   Code = "wait"   // the source is waiting for something that it has named
+	CodeLag    Code = "lag"    // the feed is behind, or silent
+	CodeSetup  Code = "setup"  // the source failed with ErrSetup
+	CodeSource Code = "source" // the source failed otherwise
+	CodeFull   Code = "full"   // the filter had no room
+	CodeAudit  Code = "audit"  // a load found a key that the filter denies
+)
+
 // Stats describes a guard.
 type Stats struct {
 	State  State
 	Reason string        // why it is not trusted, what it waits for, or why its last rescan failed
-	Code   string        // Reason in a word: none, scan, wait, lag, setup, source, full or audit
+	Code   Code          // Reason in a word
 	Lag    time.Duration // since the filter was last known to be current; 0 with no lease
 
 	Keys  int // in the filter; with a SoleWriter, deleted ones too
@@ -46,16 +61,16 @@ func (g *Guard[K]) Stats() Stats {
 	p, built, building, l := g.progress, g.built, g.building, g.lease.Load()
 	g.mu.Unlock()
 
-	s := Stats{Code: "none", Saved: uint64(g.saved.Value()), Rebuilds: max(p.builds, 1) - 1, Audited: p.audited, Wrong: p.wrong}
+	s := Stats{Code: CodeNone, Saved: uint64(g.saved.Value()), Rebuilds: max(p.builds, 1) - 1, Audited: p.audited, Wrong: p.wrong}
 	switch {
 	case p.closed:
 		s.State = Off
 	case g.holds(l):
 		s.State = Trusted
 	case built != nil:
-		s.State, s.Code, s.Reason = Lagging, "lag", "the feed is not current"
+		s.State, s.Code, s.Reason = Lagging, CodeLag, "the feed is not current"
 	case building != nil:
-		s.State, s.Code, s.Reason = Building, "scan", "the scan has not finished"
+		s.State, s.Code, s.Reason = Building, CodeScan, "the scan has not finished"
 	default:
 		s.State = Failed
 	}
@@ -63,23 +78,26 @@ func (g *Guard[K]) Stats() Stats {
 		s.Code, s.Reason = codeOf(p.reason), p.reason.Error()
 	}
 	if p.waitingFor != "" && !p.closed {
-		s.Code, s.Reason = "wait", "waiting for "+p.waitingFor
+		s.Code, s.Reason = CodeWait, "waiting for "+p.waitingFor
 	}
 	if l != nil && l.asOf != always {
-		s.Lag = g.now() - l.asOf
+		s.Lag = g.clock.Now().Sub(l.asOf)
 	}
-	if built != nil {
+	if built != nil && built.filter != nil {
 		filter := built.filter.Stats()
 		s.Keys, s.Bytes = filter.Len, filter.Bytes
 	}
 	return s
 }
 
-func codeOf(reason error) string {
-	for code, err := range map[string]error{"setup": ErrSetup, "full": errFull, "audit": errWrong} {
-		if errors.Is(reason, err) {
-			return code
-		}
+func codeOf(reason error) Code {
+	switch {
+	case errors.Is(reason, errWrong):
+		return CodeAudit
+	case errors.Is(reason, ErrSetup):
+		return CodeSetup
+	case errors.Is(reason, errFull):
+		return CodeFull
 	}
-	return "source"
+	return CodeSource
 }

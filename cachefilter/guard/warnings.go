@@ -18,17 +18,17 @@ type warnings struct {
 	logger *slog.Logger
 
 	mu   sync.Mutex
-	last map[string]time.Time // by code
+	last map[Code]time.Time
 }
 
 func (w *warnings) log() *slog.Logger { return cmp.Or(w.logger, slog.Default()) }
 
 // warn logs a warning, or a debug message if one of its kind was logged lately.
-func (w *warnings) warn(code, message, reason string) {
+func (w *warnings) warn(code Code, message, reason string) {
 	w.log().Log(context.Background(), w.levelFor(code), message, "reason", reason)
 }
 
-func (w *warnings) levelFor(code string) slog.Level {
+func (w *warnings) levelFor(code Code) slog.Level {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if time.Since(w.last[code]) < warningInterval {
@@ -49,7 +49,7 @@ func (g *Guard[K]) monitor(ctx context.Context) {
 		if stalled = !g.trusted(); !before || !stalled {
 			continue
 		}
-		if s := g.Stats(); s.State == Lagging || s.Code == "wait" {
+		if s := g.Stats(); s.State == Lagging || s.Code == CodeWait {
 			g.warnings.warn(s.Code, "guard: not trusted, so every missing key is loaded, and values last only MaxLag", s.Reason)
 		}
 	}

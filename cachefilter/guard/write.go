@@ -3,9 +3,9 @@ package guard
 import (
 	"context"
 	"slices"
-	"time"
 
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/commit"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 )
 
 const changedPerLock = 256 // keys
@@ -20,7 +20,12 @@ func (g *Guard[K]) Write(ctx context.Context, key K, write func(context.Context)
 		return err
 	}
 	failed := true // unless it returns
-	defer func() { g.endWrite(hash, failed) }()
+	defer func() {
+		g.endWrite(hash, failed)
+		if g.member != nil {
+			g.member.Report([]K{key})
+		}
+	}()
 	err := write(ctx)
 	failed = err != nil
 	return err
@@ -33,6 +38,9 @@ func (g *Guard[K]) Changed(keys ...K) {
 	for chunk := range slices.Chunk(keys, changedPerLock) {
 		g.changed(chunk)
 	}
+	if g.member != nil && len(keys) > 0 {
+		g.member.Report(keys)
+	}
 }
 
 func (g *Guard[K]) changed(keys []K) {
@@ -41,7 +49,7 @@ func (g *Guard[K]) changed(keys []K) {
 	if g.progress.closed {
 		return
 	}
-	now := g.now()
+	now := g.clock.Now()
 	for _, key := range keys {
 		hash := g.hash(key)
 		g.pin(hash)
@@ -62,28 +70,28 @@ func (g *Guard[K]) beginWrite(hash uint64) error {
 func (g *Guard[K]) endWrite(hash uint64, failed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now := g.now()
+	now := g.clock.Now()
 	if failed {
 		g.failedWrites.add(hash, now)
 	}
-	g.failedWrites.dropBefore(now-commit.Grace, func(uint64) {})
+	g.failedWrites.dropBefore(now-clock.Instant(doubt.CommitGrace), func(uint64) {})
 	g.handOver(hash, now)
 }
 
 // pin lets a key through until handOver. The caller holds mu.
 func (g *Guard[K]) pin(hash uint64) {
 	g.pins.add(hash)
-	delete(g.audits, hash)
+	g.audits.excuse(hash, !g.HasFeed())
 }
 
 // handOver leaves a pinned key, whose write is over, to the filter: after the
 // next barrier, or at once with a SoleWriter. The caller holds mu.
-func (g *Guard[K]) handOver(hash uint64, now time.Duration) {
+func (g *Guard[K]) handOver(hash uint64, now clock.Instant) {
 	if g.HasFeed() {
 		g.pins.finished.add(hash, now)
 		// No lease from before MaxLag ago is good, so pins do not pile up
 		// while the feed is down.
-		g.pins.releaseBefore(now - g.config.MaxLag)
+		g.pins.releaseBefore(now - clock.Instant(g.config.MaxLag))
 		return
 	}
 	// A scan that starts from now on sees the row, unless the commit is still

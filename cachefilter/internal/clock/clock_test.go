@@ -18,7 +18,7 @@ func TestAlarmRingsOnceAtTheEarliestTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New()
 		rang := make(chan Instant, 10)
-		a := NewAlarm(&c, func() { rang <- c.Now() })
+		a := NewAlarm(c, func() { rang <- c.Now() })
 		a.By(30)
 		a.By(10)
 		a.By(20)
@@ -40,7 +40,7 @@ func TestAlarmSetDuringARunRingsAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, runs := New(), 0
 		var a *Alarm
-		a = NewAlarm(&c, func() {
+		a = NewAlarm(c, func() {
 			if runs++; runs < 3 {
 				a.Within(time.Second)
 			}

@@ -56,7 +56,7 @@ func (c *loadContext[K, V]) end() {
 }
 
 func (c *loadContext[K, V]) Deadline() (time.Time, bool) {
-	return c.runner.config.Clock.Time(c.deadline), true
+	return time.Now().Add(c.deadline.Sub(c.runner.config.Clock.Now())), true
 }
 
 func (c *loadContext[K, V]) Done() <-chan struct{} { return c.real().Done() }

@@ -31,7 +31,7 @@ type group struct {
 func newGroup(config Config[int, int]) *group {
 	c := clock.New()
 	g := &group{flights: map[int]*Flight[int, int]{}}
-	config.Clock, config.Sink = &c, g
+	config.Clock, config.Sink = c, g
 	g.Runner = NewRunner(config)
 	return g
 }

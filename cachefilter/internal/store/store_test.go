@@ -22,7 +22,7 @@ type intStore struct{ *Store[int, int, claim] }
 func newStore(stripes int, onExit func(Exit[int, int])) intStore {
 	c := clock.New()
 	return intStore{New(Config[int, int]{
-		Clock: &c, Stripes: stripes, MaxAbsences: 3, OnExit: onExit, OnDeadline: func(clock.Instant) {},
+		Clock: c, Stripes: stripes, MaxAbsences: 3, OnExit: onExit, OnDeadline: func(clock.Instant) {},
 	}, func(c *claim) *int { return &c.key })}
 }
 
