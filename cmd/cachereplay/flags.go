@@ -22,6 +22,7 @@ none, a synthetic workload is used.
 
   cachereplay -size 1000,10000 keys.txt
   cachereplay -key id -cost bytes -size 64MB requests.csv.gz
+  cachereplay -key req.uri requests.jsonl
   cachereplay -format combined access.log
 
 `
@@ -44,9 +45,9 @@ func parseFlags(args []string, help io.Writer) (opts options, err error) {
 	var sizes []string
 	flags := flag.NewFlagSet("cachereplay", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.StringVar(&opts.layout.Key, "key", "", "the `field` that holds the key: its number from 1, or its name in the header;\n0 is the whole line")
+	flags.StringVar(&opts.layout.Key, "key", "", "the `field` that holds the key: its number from 1, its name in the header,\nor its dotted path in JSON lines; 0 is the whole line")
 	flags.StringVar(&opts.layout.Cost, "cost", "", "the `field` that holds a value's size; in an access log or oracleGeneral, bytes")
-	flags.StringVar(&opts.layout.Format, "format", "", "the `name` of the traces' format:\n"+trace.Formats+"\n(with -key, the first five are usually told apart without it)")
+	flags.StringVar(&opts.layout.Format, "format", "", "the `name` of the traces' format:\n"+trace.Formats+"\n(with -key, the first six are usually told apart without it)")
 	flags.Func("size", "the cache's `size` in entries, or with -cost a budget such as 64MB; repeat it, or\ngive a list such as 1000,10000 (default 1% and 10% of what all keys would take)",
 		func(list string) error { sizes = append(sizes, strings.Split(list, ",")...); return nil })
 	flags.Float64Var(&opts.absent, "absent", 0, "mix in keys that do not exist and never repeat, as this `share` of all requests (0 to 0.99)")
@@ -93,7 +94,7 @@ func parseSizes(texts []string, budgets bool) (sizes []int64, err error) {
 		fraction := strings.Contains(text, ".") && !strings.ContainsFunc(text, unicode.IsLetter)
 		switch {
 		case err == nil && !budgets && strings.HasSuffix(strings.ToLower(text), "b"):
-			return nil, fmt.Errorf("-size %s is in bytes, so -cost must say which field has a value's size", text)
+			return nil, fmt.Errorf("-size %s is in bytes: give a number of entries, or else -cost must say which field has a value's size", text)
 		case err != nil || fraction || size < 1 || size > limit:
 			return nil, fmt.Errorf("-size is %q, want %s", text, want)
 		}

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math/bits"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -97,6 +100,46 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), tc.cause) || strings.Contains(err.Error(), "\n") || out.Len() > 0 {
 			t.Errorf("error %q does not say %q, or there is output: %q", err, tc.cause, &out)
 		}
+	}
+}
+
+func TestPipesThatErrorsAdviseWork(t *testing.T) {
+	pipe := regexp.MustCompile(`pipe it in: ((\w+) .*) < FILE \| cachereplay \[flags\] -$`)
+	for name, content := range map[string]string{
+		"gzip":          zipped("id\na\nb\na\n"),
+		"JSON array":    `[{"id":"a"},{"id":"b"},{"id":"a"}]`,
+		"indented JSON": "{\n \"id\": \"a\"\n}\n{\n \"id\": \"b\"\n}\n{\n \"id\": \"a\"\n}\n",
+		"stray quotes":  "id,n\n\"a,1\na\",2\n\"a,3\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := run([]string{"-key", "id", writeFile(t, "t", content)}, nil, io.Discard, io.Discard)
+			advice := pipe.FindStringSubmatch(fmt.Sprint(err))
+			if advice == nil {
+				t.Fatalf("no pipe in %v", err)
+			}
+			for _, program := range []string{"sh", advice[2]} {
+				if _, err := exec.LookPath(program); err != nil {
+					t.Skip(err)
+				}
+			}
+			command := exec.Command("sh", "-c", advice[1])
+			command.Stdin = strings.NewReader(content)
+			piped, err := command.Output()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if r := replayJSON(t, string(piped), "-key", "id", "-"); r.Requests != 3 || r.UniqueKeys != 2 {
+				t.Errorf("%+v", r)
+			}
+		})
+	}
+}
+
+func TestReportSaysWhatWasNotARequest(t *testing.T) {
+	var out bytes.Buffer
+	err := run([]string{"-key", "id", "-"}, strings.NewReader("id,n,note\na,1,\"x\ny\nz\"\n,2,\n"), &out, io.Discard)
+	if text := out.String(); err != nil || !strings.Contains(text, "read no key: 1\n") || !strings.Contains(text, "above them: 2\n") {
+		t.Errorf("%v\n%s", err, text)
 	}
 }
 

@@ -32,7 +32,8 @@ func compare(opts options, stdin io.Reader, status *progress) (*report, error) {
 	}
 	r := &report{
 		Workload: w.name, Synthetic: w.synthetic, FirstKey: w.trace.Keys[0], Costs: opts.layout.Cost != "", Replays: 1,
-		Requests: w.len(), UniqueKeys: int64(len(w.trace.Keys)) + w.absent, AbsentRequests: w.absent, Skipped: w.trace.Skipped,
+		Requests: w.len(), UniqueKeys: int64(len(w.trace.Keys)) + w.absent, AbsentRequests: w.absent,
+		Skipped: w.trace.Skipped, Joined: w.trace.Joined,
 	}
 	if w.len() <= shortTrace {
 		r.Replays = 3

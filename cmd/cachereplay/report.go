@@ -20,6 +20,7 @@ type report struct {
 	UniqueKeys     int64    `json:"unique_keys"`
 	AbsentRequests int64    `json:"absent_requests"` // counted in both of the above
 	Skipped        int64    `json:"skipped_records"`
+	Joined         int64    `json:"joined_lines"`
 	Costs          bool     `json:"costs"` // sizes are budgets
 	Replays        int      `json:"replays"`
 	Results        []result `json:"results"`
@@ -75,6 +76,9 @@ func (r *report) heading() string {
 	}
 	if r.Skipped > 0 {
 		text += fmt.Sprintf("records left out, since they read no key: %d\n", r.Skipped)
+	}
+	if r.Joined > 0 {
+		text += fmt.Sprintf("lines read as part of a quoted field above them: %d\n", r.Joined)
 	}
 	if r.AbsentRequests > 0 {
 		text += fmt.Sprintf("%d of the requests are synthetic, for keys that do not exist\n", r.AbsentRequests)

@@ -63,17 +63,22 @@ func (t *Trace) read(name string, r io.Reader, decompressed bool) error {
 	return fmt.Errorf("%s: empty: it holds no request", name)
 }
 
+// pipeThrough is advice. Without the -, cachereplay would not read the pipe.
+func pipeThrough(command string) string {
+	return "pipe it in: " + command + " < FILE | cachereplay [flags] -"
+}
+
 // containers are what people may take for a trace. Each is known by the bytes at
 // an offset.
 var containers = []struct {
 	offset            int
 	magic, what, cure string
 }{
-	{0, "\x1f\x8b\x08", "gzip data", "give it a name that ends in .gz, or pipe it through gzip -dc"},
-	{0, "\x28\xb5\x2f\xfd", "zstd data", "give it a name that ends in .zst, or pipe it through zstd -dc"},
-	{4, "1AY&SY", "bzip2 data", "pipe it through bzip2 -dc"},
-	{0, "\xfd7zXZ\x00", "xz data", "pipe it through xz -dc"},
-	{0, "\x04\x22\x4d\x18", "LZ4 data", "pipe it through lz4 -dc"},
+	{0, "\x1f\x8b\x08", "gzip data", "give it a name that ends in .gz, or " + pipeThrough("gzip -dc")},
+	{0, "\x28\xb5\x2f\xfd", "zstd data", "give it a name that ends in .zst, or " + pipeThrough("zstd -dc")},
+	{4, "1AY&SY", "bzip2 data", pipeThrough("bzip2 -dc")},
+	{0, "\xfd7zXZ\x00", "xz data", pipeThrough("xz -dc")},
+	{0, "\x04\x22\x4d\x18", "LZ4 data", pipeThrough("lz4 -dc")},
 	{0, "PK\x03\x04", "a zip archive or a spreadsheet", "unpack it, or export it as CSV"},
 	{257, "ustar\x00", "a tar archive", "unpack it"},
 	{257, "ustar  \x00", "a tar archive", "unpack it"},
@@ -97,7 +102,7 @@ func (t *Trace) checkStart(input *bufio.Reader, decompressed bool) error {
 		}
 	}
 	if !strings.EqualFold(t.Layout.Format, "oracleGeneral") && looksLikeOracleGeneral(peeked) {
-		return errors.New("not text: it looks like libCacheSim's binary records, for which use -format oracleGeneral")
+		return errors.New("not text: it looks like libCacheSim's binary records, for which use -format oracleGeneral, without -key")
 	}
 	return nil
 }

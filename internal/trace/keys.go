@@ -15,22 +15,23 @@ func readKeys(t *Trace, r io.Reader) error {
 
 // readLikelyKeys is readKeys for a file that nobody has said is one key a line.
 // It refuses a log or a table, whose hit ratio would come out near zero.
-func readLikelyKeys(t *Trace, r io.Reader) error {
+func readLikelyKeys(t *Trace, text *lines) error {
 	// By then a large log has shown what it is, and has not yet filled memory.
-	const decideAfter = 1 << 20
+	const decideAfter, sampleBytes = 1 << 20, 8 << 20
 
 	keys, requests := len(t.Keys), len(t.Requests)
+	table, sample := openTable(text, 0), text.peek(sampleBytes)
 	var refusal error
-	err := eachLine(r, MaxLine, func(line string) error {
+	err := text.each(func(line string) error {
 		if len(t.Requests)-requests == decideAfter {
-			if refusal = refuseRecords(t, t.Requests[requests:], len(t.Keys)-keys); refusal != nil {
+			if refusal = table.refuseRecords(sample, oftenRepeats(len(t.Keys)-keys, decideAfter)); refusal != nil {
 				return refusal
 			}
 		}
-		return t.add(line, 0)
+		return t.add(strings.TrimSpace(line), 0)
 	})
 	if read := len(t.Requests) - requests; err == nil && read > 0 && read <= decideAfter {
-		refusal = refuseRecords(t, t.Requests[requests:], len(t.Keys)-keys)
+		refusal = table.refuseRecords(sample, oftenRepeats(len(t.Keys)-keys, read))
 	}
 	return cmp.Or(refusal, err)
 }
@@ -40,43 +41,39 @@ func oftenRepeats(distinct, n int) bool { return 10*(n-distinct) >= n }
 
 // refuseRecords returns an error if a field of the lines repeats, and yet the lines
 // seldom do or have a clock in them. Under a coarse clock, a hot key's lines repeat.
-func refuseRecords(t *Trace, lines []int32, distinct int) error {
-	table := openTable(sampleOf(t, lines), 0)
-	if !slices.ContainsFunc(table.top, func(row []string) bool { return len(row) > 1 }) {
+func (t *table) refuseRecords(sample []string, linesRepeat bool) error {
+	fields, rows := surveyFields(sample, t.separator)
+	if len(fields) < 2 {
 		return nil
 	}
-	fields, rows := surveyFields(table)
 	field, ok := likeliestKey(fields, rows)
 	if !ok {
 		return nil
 	}
 	sign := "its lines hardly ever repeat, but"
-	if oftenRepeats(distinct, len(lines)) {
+	if linesRepeat {
 		clock := slices.IndexFunc(fields, func(f fieldValues) bool { return f.isClock(rows) })
 		if clock < 0 || fields[field].returns == 0 {
 			return nil
 		}
 		sign = fmt.Sprintf("field %d looks like a time, which never comes back as", clock+1)
 	}
-	flag, first, second := "-key "+strconv.Itoa(field+1), t.Keys[lines[0]], t.Keys[lines[min(1, len(lines)-1)]]
-	if _, _, err := parseAccessLine(first); err == nil {
+	flag := "-key " + strconv.Itoa(field+1)
+	if t.rival != 0 {
+		flag = "-format " + formatOf(t.separator) + " " + flag
+	}
+	// The last line but one is neither a greeting nor cut short.
+	sample = slices.DeleteFunc(slices.Clone(sample), isBlank)
+	line := strings.TrimSpace(sample[max(len(sample)-2, 0)])
+	if _, _, err := parseAccessLine(line); err == nil {
 		flag = "-format combined"
-	} else if _, _, _, err := parseMonitorLine(second); err == nil { // the first says OK
+	} else if _, _, _, err := parseMonitorLine(strings.TrimPrefix(line, "+")); err == nil {
 		flag = "-format redis"
-	} else if _, _, err := parseARCLine(first); err == nil {
+	} else if _, _, err := parseARCLine(line); err == nil {
 		flag = "-format arc for block ranges, or " + flag
 	}
-	return fmt.Errorf("%s field %d does. The first line has %s. Use %s, another field's number, or -key 0 for the whole line",
-		sign, field+1, listFields(table.top[0]), flag)
-}
-
-func sampleOf(t *Trace, lines []int32) io.Reader {
-	const sampleBytes = 8 << 20
-	var sample strings.Builder
-	for i := 0; i < len(lines) && sample.Len() < sampleBytes; i++ {
-		sample.WriteString(t.Keys[lines[i]] + "\n")
-	}
-	return strings.NewReader(sample.String())
+	return fmt.Errorf("%s field %d does. The fields are %s. Use %s, or -key 0 for the whole line",
+		sign, field+1, listFields(t.exampleRow()), flag)
 }
 
 // fieldValues sums up one column.
@@ -105,11 +102,14 @@ func (f *fieldValues) isClock(rows int) bool {
 	return f.numbers >= rows-1 && len(f.seen) >= fewestTicks && f.returns == 0
 }
 
-func surveyFields(t *table) (fields []fieldValues, rows int) {
-	const widest = 64
-	for row, err := nextRow(t.rows); err == nil; row, err = nextRow(t.rows) {
+func surveyFields(sample []string, separator rune) (fields []fieldValues, rows int) {
+	for _, line := range sample {
+		row := splitLine(line, separator)
+		if widthOf(row) == 0 {
+			continue
+		}
 		rows++
-		for i, value := range row[:min(len(row), widest)] {
+		for i, value := range row[:min(len(row), mostFields)] {
 			if i == len(fields) {
 				fields = append(fields, fieldValues{seen: map[string]bool{}})
 			}

@@ -15,17 +15,17 @@ import (
 // MaxLine is the limit of a line's length.
 const MaxLine = 1 << 20
 
+// topBytes is how much of a file is looked at to find its layout.
+const topBytes = 1 << 16
+
 // lines reads text whatever its line endings and byte-order mark.
 type lines struct {
 	scanner  *bufio.Scanner
 	limit    int
-	number   int // of the last line read
-	searched int // bytes of the next line that are known not to end it
-	err      error
-
-	// For Read.
-	edit   func(line []byte) []byte // may be nil
-	unread []byte
+	number   int      // of the last line that next gave
+	ahead    []string // scanned, and not yet given
+	searched int      // bytes of the line being scanned that are known not to end it
+	err      error    // what follows the lines ahead
 }
 
 func newLines(r io.Reader, limit int) *lines {
@@ -50,60 +50,81 @@ func (l *lines) split(data []byte, atEOF bool) (advance int, line []byte, err er
 	return bufio.ScanLines(data, atEOF)
 }
 
-// next returns a line that is good until the next call, or io.EOF.
-func (l *lines) next() ([]byte, error) {
-	if l.err != nil {
-		return nil, l.err
-	}
-	l.number++
-	scanned := l.scanner.Scan()
-	switch line, err := l.scanner.Bytes(), l.scanner.Err(); {
+// scan adds a line to those ahead, or sets err.
+func (l *lines) scan() {
+	scanned, number := l.scanner.Scan(), l.number+len(l.ahead)+1
+	switch line, err := l.scanner.Text(), l.scanner.Err(); {
 	case err != nil && !errors.Is(err, bufio.ErrTooLong):
-		l.err = fmt.Errorf("damaged or unreadable near line %d: %w", l.number, err)
+		l.err = fmt.Errorf("damaged or unreadable near line %d: %w", number, err)
 	case err != nil || len(line) > l.limit:
-		l.err = fmt.Errorf("line %d is longer than %d MiB: want one request a line", l.number, l.limit>>20)
+		l.err = fmt.Errorf("line %d is longer than %d MiB: want one request a line", number, l.limit>>20)
 	case !scanned:
 		l.err = io.EOF
-	case bytes.IndexByte(line, 0) >= 0:
-		l.err = fmt.Errorf("line %d is not text: it holds a NUL byte, as binary data and UTF-16 without a byte-order mark do", l.number)
+	case strings.Contains(line, "\x00"):
+		l.err = fmt.Errorf("line %d is not text: it holds a NUL byte, as binary data and UTF-16 without a byte-order mark do", number)
 	default:
-		return line, nil
+		l.ahead = append(l.ahead, strings.TrimPrefix(line, "\ufeff")) // of a file that was joined on
 	}
-	return nil, l.err
 }
 
-// Read gives the same text with a newline after each line.
-func (l *lines) Read(p []byte) (int, error) {
-	if len(l.unread) == 0 {
-		line, err := l.next()
-		if err != nil {
-			return 0, err
+// peek returns the lines that start in the next size bytes. It leaves them for next.
+func (l *lines) peek(size int) []string {
+	n := 0
+	for ; size > 0; n++ {
+		if n == len(l.ahead) && l.err == nil {
+			l.scan()
 		}
-		if l.edit != nil {
-			line = l.edit(line)
+		if n == len(l.ahead) {
+			break
 		}
-		l.unread = append(append(l.unread, line...), '\n')
+		size -= len(l.ahead[n]) + len("\n")
 	}
-	n := copy(p, l.unread)
-	l.unread = l.unread[n:]
-	return n, nil
+	return l.ahead[:n]
 }
 
-// eachLine calls use with each line that is not blank, less the space around it.
-// An error from use reads on from "line 12".
-func eachLine(r io.Reader, limit int, use func(line string) error) error {
-	for l := newLines(r, limit); ; {
-		raw, err := l.next()
-		if errors.Is(err, io.EOF) {
+// next returns a line, or io.EOF.
+func (l *lines) next() (string, error) {
+	if len(l.peek(1)) == 0 {
+		return "", l.err
+	}
+	line := l.ahead[0]
+	l.ahead, l.number = l.ahead[1:], l.number+1
+	return line, nil
+}
+
+// each calls use with each line that is not blank. An error from use reads on from
+// "line 12".
+func (l *lines) each(use func(line string) error) error {
+	for {
+		switch line, err := l.next(); {
+		case errors.Is(err, io.EOF):
 			return nil
-		}
-		if err != nil {
+		case err != nil:
 			return err
-		}
-		if line := strings.TrimSpace(string(raw)); line != "" {
+		case !isBlank(line):
 			if err := use(line); err != nil {
 				return fmt.Errorf("line %d %w", l.number, err)
 			}
 		}
 	}
+}
+
+// eachLine is lines.each, less the space around each line.
+func eachLine(r io.Reader, limit int, use func(line string) error) error {
+	return newLines(r, limit).each(func(line string) error { return use(strings.TrimSpace(line)) })
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// mostly reports whether more than half of the lines that are not blank pass a test.
+func mostly(lines []string, passes func(string) bool) bool {
+	lead := 0
+	for _, line := range lines {
+		if passes(line) {
+			lead++
+		} else if !isBlank(line) {
+			lead--
+		}
+	}
+	return lead > 0
 }

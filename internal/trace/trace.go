@@ -23,6 +23,7 @@ type Trace struct {
 	Keys     []string // none holds a NUL
 	Requests []int32  // indexes into Keys
 	Skipped  int64    // records that asked for no key, such as writes
+	Joined   int64    // lines that go on with a quoted field of the line above
 
 	ids     map[string]int32
 	costs   []int64 // by request; 0 where the trace gives none

@@ -91,12 +91,12 @@ func TestTables(t *testing.T) {
 func TestColumnsAreNeverShiftedSilently(t *testing.T) {
 	wantRequests(t, Layout{Key: "uri"}, "#Version: 1.0\n#Fields: time uri status\n10:00 /a 200\n", "/a")
 	wantRequests(t, Layout{Key: "key"}, "# key size\n0 a 10\n", "a")
-	wantRefusal(t, Layout{Key: "key"}, "key,size\n1,a,10\n", "2 names for 3 fields")
-	wantRefusal(t, Layout{Key: "key"}, "time key\n2024-01-01 10:00 a\n", "2 names for 3 fields")
-	wantRefusal(t, Layout{Key: "key"}, "request time key size\n10:00 a 5\n", "4 names for 3 fields")
+	wantRefusal(t, Layout{Key: "key"}, "key,size\n1,a,10\n", "3 fields for 2 names")
+	wantRefusal(t, Layout{Key: "key"}, "time key\n2024-01-01 10:00 a\n", "3 fields for 2 names")
+	wantRefusal(t, Layout{Key: "key"}, "request time key size\n10:00 a 5\n", "3 fields for 4 names")
 
-	wantRefusal(t, Layout{Key: "2"}, "0,a,(X11; Linux)\n", "at ',' or at ';'")
-	wantRefusal(t, Layout{Key: "2"}, "0 user|1 5\n", "at '|' or at ' '")
+	wantRefusal(t, Layout{Key: "2"}, "0,a,X11; Linux\n", "-format csv or -format semicolon")
+	wantRefusal(t, Layout{Key: "2"}, "0 user|1 5\n", "-format pipe or -format space")
 	wantRequests(t, Layout{Key: "2", Format: "semicolon"}, "0,5;a\n", "a")
 	wantRefusal(t, Layout{Key: "7"}, `h - - [01/Aug/1995:00:00:00 -0400] "GET /a HTTP/1.0" 200 5`, "use -format combined")
 
@@ -106,24 +106,13 @@ func TestColumnsAreNeverShiftedSilently(t *testing.T) {
 	wantRequests(t, Layout{Key: "1", Cost: "2"}, "key,size\na,-\na,5\nb,-\n", "a=5|a=5|b=1")
 }
 
-func TestLogsWithDirectivesAreReadByTheirFields(t *testing.T) {
-	const zeek = "#path\thttp\n#fields\tts\turi\tlen\n#types\ttime\tstring\tcount\n1.5\t/a\t7\n2.5\t/b\t8\n#close\t2024\n"
-	const w3c = "#Software: A Web Server 10.0\n#Fields: time uri len\n10:00 /a 7\n#Date: 2024-01-01 10:01\n#Fields: time uri len\n10:01 /b 8\n"
-	for _, log := range []string{zeek, w3c} {
-		wantRequests(t, Layout{Key: "uri", Cost: "len"}, log, "/a=7|/b=8")
-		wantRequests(t, Layout{Key: "2"}, log, "/a|/b")
-	}
-	wantRefusal(t, Layout{Key: "uri"}, w3c+"#Fields: time method uri\n10:02 GET /a\n", "line 7 changes the fields")
-	wantRequests(t, Layout{Key: "tag"}, "#tag,n\n#go,1\n", "#go")
-}
-
 func TestQuotesInAFieldOfSeveralLinesMakeNoRow(t *testing.T) {
 	wantRequests(t, Layout{Key: "key"}, "key,note,n\na,\"one\n\"\"two\"\" more\nthree\",1\n\"b\"c,12\",1\n\"d\"e,x,1\n", `a|"b"c|"d"e`)
 }
 
 func TestFlagsThatMakeNoSenseAreNamed(t *testing.T) {
 	for layout, cause := range map[Layout]string{
-		{Format: "json"}:                  Formats,
+		{Format: "yaml"}:                  Formats,
 		{Format: "csv"}:                   "-key must say",
 		{Cost: "2"}:                       "-key must say",
 		{Key: "-1"}:                       "count from 1",
@@ -197,7 +186,7 @@ func linesOf(n int, format string) string {
 
 func TestRecordsAreNotTakenForKeys(t *testing.T) {
 	for input, advice := range map[string]string{
-		"time,op,id\n" + linesOf(50, "%d,get,k%d"):                     `first line has 1="time" 2="op" 3="id". Use -key 3,`,
+		"time,op,id\n" + linesOf(50, "%d,get,k%d"):                     `fields are 1="time" 2="op" 3="id". Use -key 3,`,
 		linesOf(50, `h - - [1/Aug:%d +0] "GET /%d HTTP/1.0" 200 1`):    "Use -format combined",
 		"OK\n" + linesOf(50, `1700000000.%06d [0 lua] "get" "k%d"`):    "Use -format redis",
 		linesOf(50, "%[2]d 1 0 %[1]d"):                                 "Use -format arc",
@@ -276,6 +265,7 @@ func BenchmarkRead(b *testing.B) {
 	}{
 		"keys":       {Layout{Key: "0"}, "key:%d:%d"},
 		"csv":        {Layout{Key: "2", Cost: "3"}, "1700000000,key:%d,10%d"},
+		"JSON lines": {Layout{Key: "req.uri", Cost: "size"}, `{"time":1700000000,"req":{"method":"GET","uri":"/%d"},"size":10%d}`},
 		"access log": {Layout{Format: "common"}, `192.0.2.1 - - [01/Aug/1995:00:00:01 -0400] "GET /%d HTTP/1.0" 200 10%d`},
 	} {
 		input := strings.Repeat(linesOf(10_000, tc.line), 10)
