@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"iter"
+	"sync"
 
 	"github.com/dgraph-io/ristretto/v2"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter"
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+	"github.com/cuckoocache/cuckoocache/internal/lru"
 )
 
 // cache is what the caches have in common.
@@ -42,13 +44,37 @@ func openCuckoocache(size, _ int64) (cache, error) {
 	return cachefilter.New(cachefilter.Config[string, struct{}]{MaxCost: size})
 }
 
+// lockedLRU has the mutex that a shared LRU needs, so that its lookups are timed fairly.
+type lockedLRU struct {
+	mu   sync.Mutex
+	keys *lru.Cache[string]
+}
+
+func openLRU(size, _ int64) (cache, error) { return &lockedLRU{keys: lru.New[string](size)}, nil }
+
+func (c *lockedLRU) Get(key string) (struct{}, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return struct{}{}, c.keys.Get(key)
+}
+
+func (c *lockedLRU) Set(key string, _ struct{}, cost int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.keys.Set(key, cost)
+	return true
+}
+
+func (*lockedLRU) Wait()  {}
+func (*lockedLRU) Close() {}
+
 // contenders includes one with the guard, unless that is nil.
 func contenders(g *guard.Guard[string]) []contender {
 	all := []contender{{"ristretto", openRistretto, nil}, {"cuckoocache", openCuckoocache, nil}}
 	if g != nil {
 		all = append(all, contender{"cuckoocache+guard", openCuckoocache, g})
 	}
-	return append(all, contender{"ristretto+filter", openFilteredRistretto, nil})
+	return append(all, contender{"ristretto+filter", openFilteredRistretto, nil}, contender{"LRU", openLRU, nil})
 }
 
 func (c contender) ruledOut(key string) bool { return c.guard != nil && c.guard.Absent(key) }

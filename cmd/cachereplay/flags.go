@@ -15,10 +15,10 @@ import (
 
 const usage = `Usage: cachereplay [flags] [trace ...]
 
-Replays a trace through cuckoocache and ristretto. A trace has one key a line,
-unless -key or -format says otherwise. A name that ends in .gz or .zst is
-decompressed, and - is standard input. Several traces are replayed as one. With
-none, a synthetic workload is used.
+Replays a trace through cuckoocache, ristretto and a plain LRU. A trace has one
+key a line, unless -key or -format says otherwise. A name that ends in .gz or
+.zst is decompressed, and - is standard input. Several traces are replayed as
+one. With none, a synthetic workload is used.
 
   cachereplay -size 1000,10000 keys.txt
   cachereplay -key id -cost bytes -size 64MB requests.csv.gz

@@ -1,6 +1,6 @@
 // Cachereplay answers "would this cache help my workload?". It replays a trace
-// through cachefilter and through ristretto, with and without a filter, and prints
-// what each did beside the best that any cache could do.
+// through cachefilter, through ristretto with and without a filter, and through a
+// plain LRU. It prints what each did beside the best that any cache could do.
 //
 // Usage:
 //

@@ -145,7 +145,7 @@ func TestReportSaysWhatWasNotARequest(t *testing.T) {
 
 func TestGuardSavesTheLoadsOfAbsentKeys(t *testing.T) {
 	r := replayJSON(t, strings.Repeat("a\nb\n", 5000), "-size", "2,3", "-size", "4", "-absent", "0.5", "-")
-	if r.Requests != 20_000 || r.AbsentRequests != 10_000 || len(r.Results) != 15 {
+	if r.Requests != 20_000 || r.AbsentRequests != 10_000 || len(r.Results) != 18 {
 		t.Fatalf("%+v", r)
 	}
 	if plain, guarded := r.Results[1], r.Results[2]; plain.BackendLoads != 10_002 || guarded.BackendLoads > 12 || guarded.Hits != 9998 {
@@ -164,7 +164,7 @@ func TestFlagsMayFollowFileNames(t *testing.T) {
 func TestSizeIsABudgetOfCosts(t *testing.T) {
 	input := strings.Repeat("small 1000\nlarge 3000000\n", 10)
 	r := replayJSON(t, input, "-key", "1", "-cost", "2", "-size", "1MB,64MiB", "-")
-	if len(r.Results) != 6 {
+	if len(r.Results) != 8 {
 		t.Fatalf("want no optimum, since costs differ: %+v", r)
 	}
 	for _, row := range r.Results {
@@ -174,8 +174,16 @@ func TestSizeIsABudgetOfCosts(t *testing.T) {
 		}
 	}
 	r = replayJSON(t, strings.Repeat("a 500\nb 500\nc 500\n", 10), "-key", "1", "-cost", "2", "-size", "1499", "-")
-	if best := r.Results[3]; best.Cache != optimumName || best.Hits != 18 {
+	if best := r.Results[4]; best.Cache != optimumName || best.Hits != 18 {
 		t.Errorf("want the hits of two keys: %+v", best)
+	}
+}
+
+func TestLRUEvictsTheLeastRecentlyUsed(t *testing.T) {
+	// The second and third a hit. Then d takes the room of both a and b.
+	r := replayJSON(t, "a 1\nb 1\na 1\nc 1\na 1\nb 1\nd 2\nb 1\n", "-key", "1", "-cost", "2", "-size", "2", "-")
+	if row := r.Results[3]; row.Cache != "LRU" || row.Hits != 2 || row.BackendLoads != 6 || row.Filter != nil {
+		t.Errorf("%+v", row)
 	}
 }
 
@@ -239,7 +247,7 @@ func TestBuiltInWorkloadIsLabelledAndShowsProgress(t *testing.T) {
 	if err := run([]string{"-size", "20000"}, nil, &out, &terminal); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"synthetic", "hit ratio", "ristretto ", "cuckoocache", "ristretto+filter", "optimum", "median of 3"} {
+	for _, want := range []string{"synthetic", "hit ratio", "ristretto ", "cuckoocache", "ristretto+filter", "LRU", "optimum", "median of 3"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing from\n%s", want, &out)
 		}
