@@ -75,7 +75,7 @@ func asFile(snippet, page string, line int, paths map[string]string) string {
 	}
 	parsed, _ := parser.ParseFile(token.NewFileSet(), "", head+snippet, 0) // the compiler reports any error
 	var imports []string
-	for _, ident := range parsed.Unresolved { //nolint:staticcheck // exact enough for the names of packages
+	for _, ident := range parsed.Unresolved {
 		importsIt := func(spec *ast.ImportSpec) bool { return strings.Contains(spec.Path.Value, ident.Name) }
 		if pkg, ok := paths[ident.Name]; ok && !slices.ContainsFunc(parsed.Imports, importsIt) {
 			imports = append(imports, fmt.Sprintf("%simport %q\n", position, pkg))

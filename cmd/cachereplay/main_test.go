@@ -92,6 +92,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		{"open -json", []string{"--", writeFile(t, "t", "a"), "-json"}},
 		{"decompresses to is gzip", []string{writeFile(t, "t.gz", zipped(whole))}},
 		{"line 2 is not text: it holds a NUL", []string{writeFile(t, "t.gz", zipped("a\n\x00"))}},
+		{"decompress FILE first", []string{writeFile(t, "t.gz", zipped(`[{"id":1}]`))}},
 		{"-absent", []string{"-absent", "1"}},
 		{"-absent", []string{"-absent", "NaN"}},
 	} {

@@ -53,6 +53,8 @@ func (t *Trace) read(name string, r io.Reader, decompressed bool) error {
 		err = read(t, input)
 	}
 	switch {
+	case err != nil && decompressed && strings.HasSuffix(err.Error(), pipeEnd):
+		return fmt.Errorf("%s: %w (decompress FILE first)", name, err)
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	case len(t.Requests) > requests:
@@ -64,9 +66,9 @@ func (t *Trace) read(name string, r io.Reader, decompressed bool) error {
 }
 
 // pipeThrough is advice. Without the -, cachereplay would not read the pipe.
-func pipeThrough(command string) string {
-	return "pipe it in: " + command + " < FILE | cachereplay [flags] -"
-}
+func pipeThrough(command string) string { return "pipe it in: " + command + pipeEnd }
+
+const pipeEnd = " < FILE | cachereplay [flags] -"
 
 // containers are what people may take for a trace. Each is known by the bytes at
 // an offset.

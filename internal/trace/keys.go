@@ -72,7 +72,7 @@ func (t *table) refuseRecords(sample []string, linesRepeat bool) error {
 	} else if _, _, err := parseARCLine(line); err == nil {
 		flag = "-format arc for block ranges, or " + flag
 	}
-	return fmt.Errorf("%s field %d does. The fields are %s. Use %s, or -key 0 for the whole line",
+	return fmt.Errorf("%s field %d does. The fields are %s. Use %s, another field's number, or -key 0 for the whole line",
 		sign, field+1, listFields(t.exampleRow()), flag)
 }
 

@@ -73,7 +73,7 @@ func (l Layout) readerOfFields(format string) (reader, error) {
 	case l.Key == wholeLine && l.Cost == "":
 		return readKeys, nil
 	case l.Key == wholeLine:
-		return nil, errNoKey
+		return nil, errors.New("-key 0 takes the whole line, so no field is left for a cost: leave out -cost")
 	}
 	for _, field := range []string{l.Key, l.Cost} {
 		if n, err := strconv.Atoi(field); err == nil && n < 1 {
@@ -90,10 +90,8 @@ func (l Layout) readerOfFields(format string) (reader, error) {
 		case l == Layout{}:
 			return readLikelyKeys(t, text)
 		case l.Key == "":
-			return errNoKey
+			return errors.New("-key must say which field is the key, by its number from 1 or its name; for an access log, use -format combined")
 		}
 		return readTable(t, text, formatsOfFields[format])
 	}, nil
 }
-
-var errNoKey = errors.New("-key must say which field is the key, by its number from 1 or its name; for an access log, use -format combined")

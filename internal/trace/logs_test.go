@@ -144,6 +144,22 @@ func TestLinesThatAQuoteJoinsAreCounted(t *testing.T) {
 	wantRequests(t, Layout{Key: "id"}, "Title\n\"time\n(s)\",id\n1,a\n2,b\n", "a|b")
 }
 
+func FuzzRead(f *testing.F) {
+	f.Add("Title\n# n id\n1 \"a b\" 2\n", "id", "3")
+	f.Add("n,id\n\"1\n2\",a\n", "2", "")
+	f.Add("#Fields: n id\n1\ta\n", "id", "n")
+	f.Add(`{"a":{"b":["c\u0000"]},"n":1}`, "a.b.0", "n")
+	f.Add("1;a\n2;a\n3;b\n4;b\n", "", "")
+	f.Fuzz(func(t *testing.T, input, key, cost string) {
+		trace := Trace{Layout: Layout{Key: key, Cost: cost}}
+		if err := trace.Read("input", strings.NewReader(input)); err != nil && strings.Contains(err.Error(), "\n") {
+			t.Errorf("an error of several lines: %q", err)
+		} else if err == nil && (len(trace.Requests) == 0 || strings.Contains(spelled(&trace), "\x00")) {
+			t.Errorf("no request, or a key with a NUL: %q", spelled(&trace))
+		}
+	})
+}
+
 // follow changes the layout as the first advice in an error says: it takes each
 // flag with its value, and for a list of fields, the number beside the wanted one.
 func follow(layout Layout, advice, wanted string) Layout {

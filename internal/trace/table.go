@@ -140,7 +140,7 @@ func (t *table) findHeader(l Layout, text *lines) (at int, c columns, err error)
 			t.separator, t.rival, formatOf(t.separator), formatOf(t.rival))
 	}
 	if row := t.top[0]; l.Format == "" && l.Key == "7" && len(row) > 7 && strings.HasPrefix(row[3], "[") && strings.Contains(row[5], " ") {
-		return 0, c, errors.New("field 7 of an access log is the status, since the quoted request is one field: use -format combined, without -key")
+		return 0, c, errors.New("field 7 of an access log is the status, since the quoted request is one field: use -format combined, without -key, and -cost bytes for sizes")
 	}
 	name := l.name()
 	if at = t.headerAt(name); name == "" {

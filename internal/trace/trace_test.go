@@ -115,6 +115,7 @@ func TestFlagsThatMakeNoSenseAreNamed(t *testing.T) {
 		{Format: "yaml"}:                  Formats,
 		{Format: "csv"}:                   "-key must say",
 		{Cost: "2"}:                       "-key must say",
+		{Key: "0", Cost: "2"}:             "leave out -cost",
 		{Key: "-1"}:                       "count from 1",
 		{Key: "1", Cost: "0"}:             "count from 1",
 		{Format: "redis", Key: "2"}:       "leave out -key",
