@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -47,9 +48,8 @@ func newCompanionPair[K ristretto.Key](s *suite, config setup, keysOf func([]int
 }
 
 // race gives each cache the next n of the keys in each round, and returns their times.
-func (p companionPair[K]) race(n int, idsOf func(n int) []int, run func(cache[K], []K)) (filtered, bare float64) {
-	n = p.scaled(n)
-	rounds := p.roundsOr(9)
+func (p companionPair[K]) race(rounds, n int, idsOf func(n int) []int, run func(cache[K], []K)) (filtered, bare float64) {
+	rounds, n = p.roundsOr(rounds), p.scaled(n)
 	keys := p.keysOf(idsOf(rounds * n))
 	times := race(rounds, n, each(p.caches, func(c cache[K]) func() {
 		left := keys
@@ -62,10 +62,14 @@ func (p companionPair[K]) drawn(absentShare float64) func(int) []int {
 	return func(n int) []int { return requests(n, p.entries, absentShare, true) }
 }
 
-// gets makes its rounds long, since each starts with the other cache in the
-// processor's: at a million entries, short ones mostly time fetching the filter back.
-func (p companionPair[K]) gets(absentShare float64) (filtered, bare float64) {
-	return p.race(lookups, p.drawn(absentShare), func(c cache[K], keys []K) { c.get(keys) })
+// gets makes the rounds of a large cache long, since each starts with the other
+// cache in the processor's, and short ones would mostly time fetching it back.
+// A small cache gets many short rounds, which evens out the machine's noise.
+func (p companionPair[K]) gets(absentShare float64, goroutines int) (filtered, bare float64) {
+	n := min(8*p.entries, lookups)
+	return p.race(min(max(4*lookups/n, 9), 51), n, p.drawn(absentShare), func(c cache[K], keys []K) {
+		inParallel(goroutines, len(keys), func(from, to int) { c.get(keys[from:to]) })
+	})
 }
 
 func speedUp(filtered, bare float64) string {
@@ -80,10 +84,10 @@ func companionRow[K ristretto.Key](s *suite, t *table, name string, config setup
 	defer p.caches.close()
 	const writes = 10_000 // in a round: ristretto's buffer holds them all
 	t.row(name, short(p.entries),
-		speedUp(p.gets(1)), speedUp(p.gets(0.5)), speedUp(p.gets(0)),
-		speedUp(p.race(writes, p.drawn(0), func(c cache[K], keys []K) { c.set(keys); c.wait() })),
-		speedUp(p.race(writes, p.drawn(1), func(c cache[K], keys []K) { c.del(keys); c.wait() })),
-		speedUp(p.race(writes, p.drawn(1), func(c cache[K], keys []K) { c.set(keys); c.wait() })))
+		speedUp(p.gets(1, 1)), speedUp(p.gets(0.5, 1)), speedUp(p.gets(0, 1)),
+		speedUp(p.race(9, writes, p.drawn(0), func(c cache[K], keys []K) { c.set(keys); c.wait() })),
+		speedUp(p.race(9, writes, p.drawn(1), func(c cache[K], keys []K) { c.del(keys); c.wait() })),
+		speedUp(p.race(9, writes, p.drawn(1), func(c cache[K], keys []K) { c.set(keys); c.wait() })))
 }
 
 func (s *suite) companion() (string, error) {
@@ -106,32 +110,85 @@ func (s *suite) companion() (string, error) {
 	return t.String(), nil
 }
 
-// companionPays finds the share of misses at which the two are level, and the
-// price in memory.
+// companionPays gives the speed at each share of misses, the time that a change
+// of workload goes unnoticed, and the price in memory.
 func (s *suite) companionPays() (string, error) {
-	shares := []float64{0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9}
-	heads := each(shares, percent)
-	speeds := newTable(slices.Concat([]string{"Get, times as fast, by share of misses"}, heads, []string{"pays from"})...)
-	memory := newTable("bytes an entry", "with the filter", "without", "the filter itself")
+	return s.companionShares() + "\n" + s.companionChanges() + "\n" + s.companionMemory(), nil
+}
+
+func (s *suite) companionShares() string {
+	shares := []float64{0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 1}
+	t := newTable(slices.Concat([]string{"Get, times as fast, by share of misses"}, each(shares, percent))...)
+	for _, n := range s.sizesOr(10_000, 1_000_000) {
+		p := newCompanionPair(s, setup{maxCost: n}, stringKeys)
+		for _, goroutines := range []int{1, 2} {
+			if name := fmt.Sprintf("%s entries, goroutines: %d", short(n), goroutines); s.rows.matches(name) {
+				t.row(name, each(shares, func(share float64) string {
+					filtered, bare := p.gets(share, goroutines)
+					return ratio(bare / filtered)
+				})...)
+			}
+		}
+		p.caches.close()
+	}
+	return t.String()
+}
+
+func (s *suite) companionChanges() string {
+	t := newTable("Gets until a change in the share of misses is noticed", "goroutines", "median", "most")
+	for _, change := range [][2]float64{{0, 1}, {0.05, 0.5}, {1, 0.05}, {0.5, 0.15}} {
+		for _, goroutines := range []int{1, 2} {
+			if name := percent(change[0]) + " to " + percent(change[1]); s.rows.matches(name) {
+				gets := each(span(0, s.roundsOr(21)), func(trial int) float64 {
+					return getsToNotice(change[0], change[1], goroutines, 20_000+1000*trial)
+				})
+				t.row(name, fmt.Sprint(goroutines), number(quantile(gets, 0.5)), number(slices.Max(gets)))
+			}
+		}
+	}
+	return t.String()
+}
+
+// getsToNotice makes warmUp Gets at one share of misses. It then counts those at
+// another, until Get starts or stops reading the filter as the change calls for.
+func getsToNotice(from, to float64, goroutines, warmUp int) float64 {
+	const entries, step, limit = 1000, 200, 50_000
+	c := must(cachefilter.NewRistretto(ristrettoConfig[int](setup{maxCost: entries, metrics: true})))
+	defer c.Close()
+	for key := range entries {
+		c.Set(key, 1, 1)
+	}
+	c.Wait()
+	skipsFilter := func(keys []int) bool {
+		before := c.Stats()
+		inParallel(goroutines, len(keys), func(from, to int) {
+			count(keys[from:to], func(key int) bool { _, ok := c.Get(key); return ok })
+		})
+		after := c.Stats()
+		return after.Misses-before.Misses > after.Shortcuts-before.Shortcuts+after.FalsePositives-before.FalsePositives
+	}
+	skipsFilter(requests(warmUp, entries, from, true))
+	keys := requests(limit, entries, to, true)
+	for done := step; done <= limit; done += step {
+		if skipsFilter(keys[done-step:done]) == (to < from) {
+			return float64(done)
+		}
+	}
+	return math.Inf(1)
+}
+
+func (s *suite) companionMemory() string {
+	t := newTable("bytes an entry", "with the filter", "without", "the filter itself")
 	for _, n := range s.sizesOr(10_000, 1_000_000) {
 		name, config := short(n)+" entries", setup{maxCost: n}
-		p := newCompanionPair(s, config, stringKeys)
-		gains := each(shares, func(share float64) float64 { filtered, bare := p.gets(share); return bare / filtered })
-		p.caches.close()
-		paysFrom := number(none)
-		for i := len(shares) - 1; i >= 0 && gains[i] >= 1; i-- {
-			paysFrom = heads[i]
-		}
-		speeds.row(name, append(each(gains, ratio), paysFrom)...)
-
 		heaps := each(companionPeers[string](), func(peer cachePeer[string]) float64 {
 			var c cache[string]
 			defer func() { c.close() }()
 			return heapOf(func() { c = filledCache(peer, config) }) / float64(n)
 		})
-		memory.numbers(name, append(heaps, companionFilterBytes(config)/float64(n))...)
+		t.numbers(name, append(heaps, companionFilterBytes(config)/float64(n))...)
 	}
-	return speeds.String() + "\n" + memory.String(), nil
+	return t.String()
 }
 
 func companionFilterBytes(config setup) float64 {

@@ -119,6 +119,15 @@ func (w *witness) do(op, key, serial, variant int) {
 	synctest.Wait()
 }
 
+// hitOften gets one key so often that the filtered cache starts to skip its filter.
+func (w *witness) hitOften() {
+	const key = 1
+	w.do(0, key, 1, 5)
+	for range 5000 {
+		w.cache.Get(key)
+	}
+}
+
 // account returns what was seen since the last call, and what is stored. It is
 // sorted, because ristretto sweeps and clears in the order of a map.
 func (w *witness) account() []string {
@@ -157,6 +166,10 @@ func compareRistrettos(t *testing.T, s script) {
 		}
 	}()
 
+	if s.pick(2) == 0 {
+		ours.hitOften()
+		theirs.hitOften()
+	}
 	for serial := 1; s.more(); serial++ {
 		op, key, variant := s.pick(32), s.pick(ristrettoKeys), s.pick(16)
 		ours.do(op, key, serial, variant)

@@ -105,6 +105,8 @@ func TestRistrettoNeverDeniesAKeyThatIsOnlyUpdated(t *testing.T) {
 					c.Set(key, valueOfKey(rng, key), 1)
 				} else if v, ok := c.Get(key); !ok || v&ristrettoKeyMask != key {
 					return fmt.Errorf("Get(%d) = %d, %v", key, v, ok)
+				} else if !c.MayContain(key) { // with so many hits, Get skips the filter
+					return fmt.Errorf("the filter denies key %d", key)
 				}
 				return nil
 			}
@@ -162,5 +164,39 @@ func TestRistrettoFilterStaysExactUnderEvictionDelAndClear(t *testing.T) {
 			paced(func(*rand.Rand) error { c.Clear(); return nil }),
 			paced(func(rng *rand.Rand) error { c.UpdateMaxCost(50 + rng.Int64N(100)); return nil }))...)
 		wantOneFilterEntryEach(t, c)
+	})
+}
+
+func TestRistrettoStatsOnlyGrowWhileGetChangesItsWay(t *testing.T) {
+	atEachProcs(t, func(t *testing.T) {
+		c := newRistretto(t, ristrettoConfig(1<<30))
+		var gets atomic.Int64
+		reader := func(rng *rand.Rand) error {
+			key := rng.IntN(100)
+			if gets.Add(1)/10_000%2 == 1 || rng.IntN(50) == 0 { // by turns, all keys are absent and few are
+				if _, ok := c.Get(-1 - key); ok {
+					return fmt.Errorf("key %d was never set", -1-key)
+				}
+			} else if _, ok := c.Get(key); !ok {
+				c.Set(key, key, 1)
+				c.Wait()
+			}
+			return nil
+		}
+		var last cachefilter.Stats
+		hammer(t, append(times(4, func(int) step { return reader }),
+			paced(func(*rand.Rand) error { c.Clear(); return nil }),
+			func(*rand.Rand) error {
+				s := c.Stats()
+				if s.Hits < last.Hits || s.Misses < last.Misses || s.Shortcuts < last.Shortcuts || s.CostAdded < last.CostAdded {
+					return fmt.Errorf("Stats fell from %+v to %+v", last, s)
+				}
+				last = s
+				return nil
+			})...)
+		wantOneFilterEntryEach(t, c)
+		if s := c.Stats(); s.Hits+s.Misses > uint64(gets.Load()) {
+			t.Errorf("%d Gets, but %d hits and %d misses", gets.Load(), s.Hits, s.Misses)
+		}
 	})
 }

@@ -1,8 +1,9 @@
 // Package prom exports the Stats of caches to Prometheus.
 //
 // Every metric starts with cuckoocache_ and has a "cache" label. The lookup
-// counters stay at zero unless the cache has Config.Metrics set. The guard's
-// metrics appear only for a cache with a Source.
+// counters stay at zero unless the cache has Config.Metrics set, as do all the
+// counters of a [cachefilter.Ristretto]. The guard's metrics appear only for a
+// cache with a Source. docs/metrics.md lists them all.
 package prom
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 )
 
-// A Cache is a [cachefilter.Cache] of any key and value type.
+// A Cache is a [cachefilter.Cache] or a [cachefilter.Ristretto], of any key and value type.
 type Cache interface {
 	Stats() cachefilter.Stats
 }

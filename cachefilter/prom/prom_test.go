@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dgraph-io/ristretto/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.uber.org/goleak"
@@ -91,6 +92,24 @@ cuckoocache_guard_reason_info{cache="\"guarded\"",reason="none"} 1
 		"cuckoocache_cost_added_total", "cuckoocache_refusals_total",
 		"cuckoocache_hits_total", "cuckoocache_guard_queries_saved_total", "cuckoocache_guard_reason_info")
 	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestARistrettoReportsWhatItsFilterSaves(t *testing.T) {
+	c, err := cachefilter.NewRistretto(&ristretto.Config[string, int]{NumCounters: 100, MaxCost: 1000, BufferItems: 64, Metrics: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	c.Get("absent")
+	const want = `
+# HELP cuckoocache_shortcuts_total Misses that the filter answered alone.
+# TYPE cuckoocache_shortcuts_total counter
+cuckoocache_shortcuts_total{cache="blocks"} 1
+`
+	collector := prom.NewCollector(map[string]prom.Cache{"blocks": c})
+	if err := testutil.CollectAndCompare(collector, strings.NewReader(want), "cuckoocache_shortcuts_total"); err != nil {
 		t.Error(err)
 	}
 }

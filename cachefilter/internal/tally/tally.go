@@ -33,14 +33,26 @@ func New() Counters {
 	return make(Counters, min(max(64, 8<<bits.Len(uint(runtime.GOMAXPROCS(0)))), 1024))
 }
 
-// Count adds one lookup. It chooses a line by the address of the goroutine's
-// stack. That is free, whereas a sync.Pool, the usual way to stay on one
-// processor's line, costs as much as the rest of a miss.
+// Count adds one lookup.
 func (c Counters) Count(o Outcome) {
 	if len(c) > 0 {
-		stack := uint32(uintptr(unsafe.Pointer(&o)) >> 11) // stacks are at least 2 KB apart
-		c[uint64(stack*0x9e3779b9)*uint64(len(c))>>32][o&7].Add(1)
+		c[lineOf(&o, len(c))][o&7].Add(1)
 	}
+}
+
+// Tick is for Counters that are not nil and serve only to take samples. It counts
+// an event, and returns how many the calling goroutine's line has had.
+func (c Counters) Tick() uint64 {
+	var o Outcome
+	return c[lineOf(&o, len(c))][o].Add(1)
+}
+
+// lineOf chooses a line by an address on the goroutine's stack. That is free,
+// whereas a sync.Pool, the usual way to stay on one processor's line, costs as
+// much as the rest of a miss.
+func lineOf(local *Outcome, lines int) uint64 {
+	stack := uint32(uintptr(unsafe.Pointer(local)) >> 11) // stacks are at least 2 KB apart
+	return uint64(stack*0x9e3779b9) * uint64(lines) >> 32
 }
 
 // Totals returns the number of lookups with each outcome.
