@@ -62,3 +62,12 @@ func (t *Table) Len() int { return t.Stats().Len }
 
 // Stats returns the table's state, in constant time.
 func (t *Table) Stats() segmented.Stats { return segmented.Stats(t.segment.Stats()) }
+
+var errNoSnapshots = errors.New("concurrent: a Table cannot be saved or restored: use a segmented.Filter")
+
+// MarshalText always fails, since a Table has no snapshot. Without it, packages
+// such as encoding/json would write an empty object and report no error.
+func (Table) MarshalText() ([]byte, error) { return nil, errNoSnapshots }
+
+// UnmarshalText always fails; see [Table.MarshalText].
+func (*Table) UnmarshalText([]byte) error { return errNoSnapshots }

@@ -1,10 +1,14 @@
 package concurrent_test
 
 import (
+	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"math"
+	"strings"
 	"sync"
 	"testing"
 
@@ -98,6 +102,22 @@ func TestTableAtItsCapacityTakesEndlessChurn(t *testing.T) {
 			if !table.Contains(oldest) || !table.Delete(oldest) || table.Add(oldest+capacity) != nil {
 				t.Fatalf("hash %d was lost, or the next refused: %+v", oldest, table.Stats())
 			}
+		}
+	}
+}
+
+func TestATableRefusesToBeEncoded(t *testing.T) {
+	table := filled(t, 10, 10)
+	for _, held := range []any{table, *table, struct{ Seen concurrent.Table }{*table}} {
+		_, jsonErr := json.Marshal(held)
+		gobErr := gob.NewEncoder(io.Discard).Encode(held)
+		if jsonErr == nil || !strings.Contains(jsonErr.Error(), "segmented.Filter") || gobErr == nil {
+			t.Errorf("a %T: json gives %v, and gob %v", held, jsonErr, gobErr)
+		}
+	}
+	for _, text := range []string{`{}`, `""`} {
+		if json.Unmarshal([]byte(text), new(concurrent.Table)) == nil {
+			t.Errorf("%s was taken for a table", text)
 		}
 	}
 }

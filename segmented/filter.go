@@ -16,13 +16,22 @@ import (
 // ErrFull reports that a key found no room. The filter is unchanged.
 var ErrFull = errors.New("segmented: filter is full")
 
+var errZeroFilter = errors.New("segmented: the Filter is nil or the zero value: make it with New or Read")
+
 // A Filter is a cuckoo filter that is safe for concurrent use. Make one with
-// [New] or [Read]; the zero value is good only for [Filter.UnmarshalBinary].
+// [New] or [Read]; the zero value is good only to unmarshal into. As with a map,
+// a copy of a Filter is the same filter.
 //
 // Each operation has three forms that name the same key: the bytes k, the
 // string string(k), and the hash xxhash.Sum64(k). Any other 64-bit value also
 // serves as a hash, even a weak one such as a row id.
 type Filter struct {
+	// Encoders call only value methods on a Filter that is held by value. Those
+	// copy it, so nothing that changes may be in the struct itself.
+	*state
+}
+
+type state struct {
 	dir atomic.Pointer[segment.Directory]
 	mu  sync.Mutex // orders changes to dir and its slots
 }
@@ -37,10 +46,12 @@ func New(c Config) (*Filter, error) {
 }
 
 func filterOf(d *segment.Directory) *Filter {
-	f := new(Filter)
+	f := &Filter{new(state)}
 	f.dir.Store(d)
 	return f
 }
+
+func (f *Filter) isZero() bool { return f == nil || f.state == nil }
 
 // Contains reports whether key may be present. A false is certain. It takes no
 // lock, unless writers disturb it several times in a row.

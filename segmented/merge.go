@@ -30,8 +30,8 @@ func (f *Filter) Empty() *Filter {
 // other from the start of the call to its end. Lookups in f go on meanwhile, and
 // its writers wait. It needs memory for a copy of other and one of the result.
 func (f *Filter) Merge(other *Filter) error {
-	if other == nil || other.dir.Load() == nil {
-		return errors.New("segmented: cannot merge a filter that is nil or was never made")
+	if f.isZero() || other.isZero() {
+		return errZeroFilter
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -136,7 +136,7 @@ func TestRefusedMergeNamesItsCauseAndChangesNothing(t *testing.T) {
 		other  func(f *Filter) *Filter
 	}{
 		{"nil", false, fixed(100), 50, func(*Filter) *Filter { return nil }},
-		{"never made", false, fixed(100), 50, func(*Filter) *Filter { return new(Filter) }},
+		{"zero value", false, fixed(100), 50, func(*Filter) *Filter { return new(Filter) }},
 		{"seed", false, fixed(100), 50, func(f *Filter) *Filter {
 			return newFilter(t, Config{Capacity: 100, MaxCapacity: 100, Seed: f.dir.Load().Seed + 2})
 		}},

@@ -26,23 +26,6 @@ func Read(r io.Reader) (*Filter, error) {
 	return filterOf(d), nil
 }
 
-// UnmarshalBinary replaces the filter, in one atomic step, with the snapshot
-// that is all of data. After an error the filter is unchanged.
-func (f *Filter) UnmarshalBinary(data []byte) error {
-	r := bytes.NewReader(data)
-	d, err := (&restorer{r: r}).directory()
-	if err != nil {
-		return err
-	}
-	if r.Len() > 0 {
-		return fmt.Errorf("%w: %d bytes follow its end", ErrCorrupt, r.Len())
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.dir.Store(d)
-	return nil
-}
-
 type restorer struct {
 	r      io.Reader
 	buf    bytes.Buffer

@@ -1,7 +1,6 @@
 package segmented
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -35,6 +34,9 @@ type header struct {
 // from the start of the call to its end. It copies one segment at a time, and
 // holds no lock while it writes. The snapshot includes the seed.
 func (f *Filter) WriteTo(w io.Writer) (int64, error) {
+	if f.isZero() {
+		return 0, errZeroFilter
+	}
 	d, out := f.dir.Load(), &checkedWriter{w: w}
 	put(out, preamble{magic, formatVersion})
 	put(out, header{d.Seed, d.Layout.Shape})
@@ -53,14 +55,6 @@ func (f *Filter) WriteTo(w io.Writer) (int64, error) {
 		}
 	}
 	return out.written, out.err
-}
-
-// MarshalBinary returns the snapshot that [Filter.WriteTo] would write.
-func (f *Filter) MarshalBinary() ([]byte, error) {
-	var buf bytes.Buffer
-	buf.Grow(f.Stats().Bytes)
-	_, err := f.WriteTo(&buf)
-	return buf.Bytes(), err
 }
 
 // A checkedWriter keeps a running checksum, and stops at its first error.
