@@ -1,14 +1,16 @@
 // Package concurrent provides a cuckoo filter of a fixed size, addressed by
 // hash, that is safe for concurrent use.
 //
-// A lookup is a seqlock read: it notes the table's version, reads two buckets,
-// and checks that the version has not changed. It writes nothing, so readers do
-// not slow each other. Writers take turns under one lock.
+// If [Table.Contains] says false, the hash is certainly absent. If it says true,
+// the hash is probably present. Most programs want a [segmented.Filter], which can
+// also grow, be saved, merge, work in batches and take writes from many cores at
+// once. A Table is one segment of such a filter, so it is smaller and a little
+// faster.
 //
-// A [Table] runs the same code as one segment of a [segmented.Filter], whose
-// documentation explains why a reader cannot miss a key. It has no directory to
-// go through, so it is smaller and a little faster. Use a Filter to grow, save,
-// merge, choose the rate, work in batches or write from many cores at once.
+// A lookup notes the table's version, reads two buckets, and checks that the
+// version has not changed. It writes nothing, so readers do not slow each other.
+// Writers take turns under one lock. Package segmented explains why a reader
+// cannot miss a key.
 package concurrent
 
 import (

@@ -1,25 +1,29 @@
 // Package segmented provides a cuckoo filter that is safe for concurrent use,
 // deletes, and grows without being given its keys again.
 //
-// # Guarantees
+// A filter is a compact stand-in for a set of keys. If [Filter.Contains] says
+// false, the key is certainly absent. If it says true, the key is probably
+// present: an absent key gets that answer at a small rate, which you choose.
 //
-//  1. A key that was added and not deleted is always found: while entries
-//     move, segments split and snapshots are taken, and after a refused Add.
-//  2. The filter is a multiset, and Delete removes one copy. Delete only keys
-//     that you added.
-//  3. Capacity distinct keys fit without growth, and memory follows Capacity
-//     with no rounding to a power of two.
-//  4. FalsePositiveRate holds at every size up to MaxCapacity, also after churn.
-//     After a [Filter.Merge] of parts that grew, Add may return [ErrFull] early
-//     to keep it.
-//  5. A lookup writes no shared memory, allocates nothing, and takes a lock
-//     only if writers disturb it several times in a row.
-//  6. An Add that returns [ErrFull] changed nothing.
+//	f, err := segmented.New(segmented.Config{Capacity: 1_000_000})
+//	...
+//	err = f.AddString("alice")
+//	f.ContainsString("alice") // true
+//	f.ContainsString("bob")   // false, or rarely true
+//
+// Delete only keys that you added, once for each Add. Deleting any other key
+// can remove one that you did add.
+//
+// The manual is docs/filter.md, and docs/guarantees.md lists what a filter
+// promises. The rest of this page is for those who read the code.
 //
 // # Design
 //
-// A key's hash picks a segment through a directory, and two buckets in that
-// segment. One of them holds the key's fingerprint.
+// The filter stores a few bits of each key's hash, called its fingerprint. The
+// fingerprints are in segments, which are small tables with a lock each. The high
+// bits of the hash, its route, pick a segment through a directory. The hash also
+// picks two buckets in that segment, and one of them holds the fingerprint. The
+// rare fingerprint that fits in neither goes to the segment's stash.
 //
 //	directory     segment: lock, version, stash
 //	+---+         +------+------+------+------+------+
@@ -42,20 +46,20 @@
 // Every access by which a reader and a writer share a word is a sync/atomic
 // operation, so by the Go memory model these accesses behave as if they ran in
 // one sequentially consistent order. "Before" below means that order.
-// On amd64, where a processor's loads keep their order and so do its stores,
-// writers fill and erase slots with plain stores, and batches load in assembly.
-// The steps below keep their order there, and each write ends with the atomic
-// instruction that unlocks.
+// On amd64 a batch loads in assembly, with the instructions that atomic loads
+// compile to, in the same order.
 //
 // Take a key whose Add happened before the lookup, and that is not deleted
 // until after it. At every instant some entry in the key's buckets or the stash
-// covers it. A reader loads the version, the two buckets, the stash if the
-// version says so, and the version again. It can miss only if the entry that it
-// was about to see is erased, and the one that replaced it is in a place it has
-// passed. Writers therefore erase in three steps:
+// covers it, that is, matches its fingerprint. A reader loads the segment's
+// version, the two buckets, the stash if the version says that it is in use, and
+// the version again. The reader can miss only if a writer erases the entry that
+// it was about to see, and puts the replacement where it has already looked.
+// Writers therefore erase in three steps:
 //
-//  1. Make sure of the replacement. A kick, or a move out of the stash, stores
-//     the copy. A Delete has it already: a twin entry covers the key as well.
+//  1. Make sure of the replacement. A move to the other bucket, or out of the
+//     stash, stores the copy first. A Delete has it already: where two keys
+//     match one entry, a second entry covers the key that stays.
 //  2. Change the version.
 //  3. Erase.
 //

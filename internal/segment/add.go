@@ -12,7 +12,7 @@ const (
 )
 
 // Add stores one copy of hash.
-func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
+func (d *Directory) Add(hash uint64, ifAbsent bool) (outcome Outcome) {
 	s, k := d.locate(hash)
 	if l := d.Layout; !l.packed {
 		first, second := l.bucketsOf(k)
@@ -24,10 +24,10 @@ func (d *Directory) Add(hash uint64, ifAbsent bool) Outcome {
 			return Added
 		}
 	}
-	s = s.lock(k)
-	outcome := s.add(s.entryOf(k), ifAbsent)
-	s.check()
-	s.mu.Unlock()
+	s.withLive(k, func(s *Segment) {
+		outcome = s.add(s.entryOf(k), ifAbsent)
+		s.check()
+	})
 	return outcome
 }
 

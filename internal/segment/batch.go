@@ -9,7 +9,7 @@ func (d *Directory) ContainsBatch(hashes []uint64, out []bool) {
 	var r round
 	for len(hashes) > 0 {
 		n := min(len(hashes), RoundSize)
-		r.load(d, hashes[:n], nearForLookups)
+		r.load(d, hashes[:n])
 		answered := 0
 		if n >= minRound && d.Layout.hasKernel() {
 			answered = r.containsVectors(d, hashes[:n], out)
@@ -38,7 +38,7 @@ func (d *Directory) AddRound(hashes []uint64, addOne func(hash uint64) error) (n
 		return len(hashes), nil
 	}
 	var a adder
-	a.load(d, hashes, nearForAdds)
+	a.load(d, hashes)
 	a.link(len(hashes))
 	for i, hash := range hashes {
 		if a.added[i] || !d.Layout.packed && a.addRun(d, uint8(i)) {

@@ -7,25 +7,24 @@ func (d *Directory) Delete(hash uint64) bool {
 }
 
 // delete takes the layout from its caller, so that its loads do not wait for s.
-func (l *Layout) delete(s *Segment, k Key) bool {
+func (l *Layout) delete(s *Segment, k Key) (deleted bool) {
 	if !l.packed {
 		first, second := l.bucketsOf(k)
 		e := entry{first, second, l.fingerprint(k, s.rest(k))}
 		s.mu.Lock()
-		deleted := s.deleteLoneInWords(e)
+		deleted = s.deleteLoneInWords(e)
 		s.mu.Unlock()
 		if deleted {
 			return true
 		}
 	}
-	s = s.lock(k)
-	e := s.entryOf(k)
-	deleted := l.packed && s.deleteLone(e) || s.deleteLongest(e)
-	if deleted {
-		s.net--
-	}
-	s.check()
-	s.mu.Unlock()
+	s.withLive(k, func(s *Segment) {
+		e := s.entryOf(k)
+		if deleted = l.packed && s.deleteLone(e) || s.deleteLongest(e); deleted {
+			s.net--
+		}
+		s.check()
+	})
 	return deleted
 }
 

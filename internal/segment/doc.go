@@ -1,10 +1,16 @@
 // Package segment is the cuckoo table under packages concurrent and segmented.
 //
-// Glossary:
+// The documentation of package segmented draws the design; read that first. Here,
+// start with lookup.go, add.go and delete.go. Glossary:
 //
+//   - Entry: a stored fingerprint, which is a tag and a tail. It covers the keys
+//     that have its buckets and whose fingerprint starts as it does.
+//   - Route: the high bits of a key's mixed hash, which choose its segment.
 //   - Directory: the way from a hash to its segment, where every operation
 //     of a segmented filter starts. A Table is one segment without it.
-//   - Segment: a table of buckets with one writer lock and one version.
+//   - Segment: a table of buckets with one writer lock and one version. A
+//     root is one that the filter started with. A segment is live until a split
+//     or a merge replaces it, and is then retired.
 //   - Bucket: 2, 4 or 8 slots. A key has two buckets, in the same segment.
 //   - Slot: the place for one fingerprint. Zero means empty.
 //   - Group: the slots of a bucket that are compared at once, as the lanes of
@@ -13,6 +19,7 @@
 //     the other bucket, so an entry can move without its key.
 //   - Tail: the rest of the fingerprint, which is the key's next routing bits.
 //     In a filter that grows, a marker bit ends them and a split spends one.
+//   - Kick: to move entries to their other buckets, so that a new one fits.
 //   - Stash: a few entries that found no slot. Readers search it.
 //   - Copies: counts of repeated entries. Readers never need them. They are
 //     in a map, or packed into cells when a Forest becomes a Directory.

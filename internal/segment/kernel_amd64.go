@@ -93,11 +93,11 @@ func locateAVX512(r *round, hashes []uint64, seed, slots, roots, buckets uint64)
 //go:noescape
 func locateAVX2(r *round, hashes []uint64, seed, slots, roots, buckets uint64)
 
-// prefetch asks for the buckets' cache lines and does not wait for them, which
+// prefetchBuckets asks for their cache lines and does not wait for them, which
 // a load in Go would. It reads no bucket, so it cannot change an answer.
 //
 //go:noescape
-func prefetch(r *round, slots []atomic.Pointer[Segment], n int, bucketWidth uint64)
+func prefetchBuckets(r *round, slots []atomic.Pointer[Segment], n int, bucketWidth uint64)
 
 // fetch returns how many of the n keys are undecided.
 //

@@ -3,8 +3,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func prefetch(r *round, slots []atomic.Pointer[Segment], n int, bucketWidth uint64)
-TEXT ·prefetch(SB), NOSPLIT, $0-48
+// func prefetchBuckets(r *round, slots []atomic.Pointer[Segment], n int, bucketWidth uint64)
+TEXT ·prefetchBuckets(SB), NOSPLIT, $0-48
 	MOVQ r+0(FP), DI
 	MOVQ slots_base+8(FP), SI
 	MOVQ n+32(FP), CX

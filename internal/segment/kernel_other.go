@@ -12,8 +12,10 @@ func (*round) locateVectors(*Directory, []uint64) int { return 0 }
 
 func (*round) containsVectors(*Directory, []uint64, []bool) int { return 0 }
 
-// prefetch loads the buckets in a loop so short that their cache misses overlap.
-func prefetch(r *round, slots []atomic.Pointer[Segment], n int, bucketWidth uint64) {
+// prefetchBuckets brings the buckets into the processor's cache. Go has no
+// prefetch, so it loads each and ignores the result, in a loop so short that the
+// cache misses overlap. The compiler keeps a load that is atomic.
+func prefetchBuckets(r *round, slots []atomic.Pointer[Segment], n int, bucketWidth uint64) {
 	var buckets [2 * RoundSize]*uint64
 	for i := range n {
 		words := slots[r.slot[i]].Load().words

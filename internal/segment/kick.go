@@ -8,7 +8,7 @@ func (s *Segment) kick(e entry) bool {
 	budget := int(s.layout.MaxKicks)
 	for moves := 1; budget > 0; moves++ {
 		for _, bucket := range [...]uint32{e.first, e.second} {
-			if at := s.vacate(bucket, moves, &budget); at != noSlot {
+			if at := s.moveChain(bucket, moves, &budget); at != noSlot {
 				s.set(at, e.fp)
 				return true
 			}
@@ -17,11 +17,11 @@ func (s *Segment) kick(e entry) bool {
 	return false
 }
 
-// vacate looks for a chain of exactly the given moves from a full bucket to an
+// moveChain looks for a chain of exactly the given moves from a full bucket to an
 // empty slot. Nothing moves until one is found; then the recursion unwinds
 // from the far end. It returns a slot of the bucket that is safe to overwrite,
 // or noSlot.
-func (s *Segment) vacate(bucket uint32, moves int, budget *int) slot {
+func (s *Segment) moveChain(bucket uint32, moves int, budget *int) slot {
 	if *budget == 0 {
 		return noSlot
 	}
@@ -39,7 +39,7 @@ func (s *Segment) vacate(bucket uint32, moves int, budget *int) slot {
 		if moves == 1 {
 			to = s.freeSlot(other)
 		} else {
-			to = s.vacate(other, moves-1, budget)
+			to = s.moveChain(other, moves-1, budget)
 		}
 		if to != noSlot {
 			s.set(to, fp)

@@ -138,14 +138,17 @@ func (d *Directory) Count(hash uint64) uint64 {
 	return s.count(k)
 }
 
-func (s *Segment) count(k Key) uint64 {
-	s = s.lock(k)
-	defer s.mu.Unlock()
+func (s *Segment) count(k Key) (n uint64) {
+	s.withLive(k, func(s *Segment) { n = s.copiesOf(s.entryOf(k)) })
+	return n
+}
+
+// copiesOf counts the copies that cover e. The caller holds the lock.
+func (s *Segment) copiesOf(e entry) (n uint64) {
 	// Entries that cover one key differ in breadth unless they are equal, so
 	// breadths tell whose copies have been counted.
-	var n uint64
 	var counted uint32
-	s.matchesOf(s.entryOf(k), func(m match) {
+	s.matchesOf(e, func(m match) {
 		n++
 		if breadth := s.layout.breadth(m.id.fp()); counted&breadth == 0 {
 			counted |= breadth

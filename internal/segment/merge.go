@@ -3,6 +3,7 @@ package segment
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Merge returns the directory of a filter that holds the copies of both, which
@@ -16,13 +17,17 @@ func (d *Directory) Merge(other *Directory) (*Directory, error) {
 	theirs := other.copyWith(join)
 
 	var ours, merged Forest
-	var locked []*Segment
-	for s := range d.Segments {
-		locked = s.lockLive(locked)
-	}
-	for _, s := range locked {
+	for pending := slices.Collect(d.Segments); len(pending) > 0; {
+		s := pending[0]
+		s.mu.Lock()
+		if successors := s.successors(); successors != nil {
+			s.mu.Unlock()
+			pending = slices.Replace(pending, 0, 1, successors...)
+			continue
+		}
 		defer s.mu.Unlock()
 		ours.add(s, join)
+		pending = pending[1:]
 	}
 	for i, root := range ours.roots {
 		if root = union(root, theirs.roots[i]); root == nil {
@@ -54,18 +59,6 @@ func (l *Layout) checkMerged(merged, a, b usage) error {
 			merged.rate, l.WorstRate())
 	}
 	return nil
-}
-
-// lockLive locks s, or in order the segments that replaced it, and appends them.
-func (s *Segment) lockLive(locked []*Segment) []*Segment {
-	successors := s.lockUnlessRetired()
-	if successors == nil {
-		return append(locked, s)
-	}
-	for _, next := range successors {
-		locked = next.lockLive(locked)
-	}
-	return locked
 }
 
 // union returns a tree with the copies of two trees of equal depth, or nil if

@@ -1,9 +1,6 @@
 package segment
 
-import (
-	"slices"
-	"unsafe"
-)
+import "slices"
 
 // packedCounts holds small counts of shortened entries in about five bytes
 // each. Compact makes them by the thousand, as it folds the copies of entries
@@ -61,7 +58,7 @@ func (c *copies) pack(l *Layout) {
 	*c = rest
 }
 
-func packedBytes(cells, rows int) int { return int(unsafe.Sizeof(packedCounts{})) + 4*(cells+rows+1) }
+func packedBytes(cells, rows int) int { return sizeOf[packedCounts]() + 4*(cells+rows+1) }
 
 func (p *packedCounts) row(r uint32) []uint32 { return p.cells[p.starts[r]:p.starts[r+1]] }
 

@@ -45,14 +45,27 @@ func (l *Layout) BodySize(h RecordHeader) (int64, error) {
 // Encode copies s, or in order the segments that replaced it, into r and calls
 // emit for each. It holds a lock only while it copies.
 func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
-	if successors := s.lockUnlessRetired(); successors != nil {
-		for _, next := range successors {
-			if err := next.Encode(r, emit); err != nil {
-				return err
-			}
+	var counts [][2]uint64
+	successors := s.ifLive(func(s *Segment) { counts = s.copyTo(r) })
+	if successors == nil {
+		slices.SortFunc(counts, func(a, b [2]uint64) int { return cmp.Compare(a[0], b[0]) })
+		for _, c := range counts {
+			r.Body = binary.LittleEndian.AppendUint64(r.Body, c[0])
+			r.Body = binary.LittleEndian.AppendUint64(r.Body, c[1])
 		}
-		return nil
+		return emit(r)
 	}
+	for _, next := range successors {
+		if err := next.Encode(r, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyTo fills r but for the counts. It returns those as pairs of an id and a
+// number, so that they can be sorted once the caller has unlocked s.
+func (s *Segment) copyTo(r *Record) (counts [][2]uint64) {
 	le, size := binary.LittleEndian, int(s.layout.SegmentBytes())
 	r.RecordHeader = RecordHeader{s.depth, uint8(s.stash.len()), uint32(s.copies.len()), s.net}
 	body := slices.Grow(r.Body[:0], size+8*stashSize)
@@ -62,18 +75,12 @@ func (s *Segment) Encode(r *Record, emit func(*Record) error) error {
 	for id := range s.stash.all {
 		body = le.AppendUint64(body, uint64(id))
 	}
-	counts := make([][2]uint64, 0, r.Counts)
+	r.Body = body
+	counts = make([][2]uint64, 0, r.Counts)
 	for id, n := range s.copies.all {
 		counts = append(counts, [2]uint64{uint64(id), n})
 	}
-	s.mu.Unlock()
-
-	slices.SortFunc(counts, func(a, b [2]uint64) int { return cmp.Compare(a[0], b[0]) })
-	for _, c := range counts {
-		body = le.AppendUint64(le.AppendUint64(body, c[0]), c[1])
-	}
-	r.Body = body
-	return emit(r)
+	return counts
 }
 
 // Decode builds a segment from a record whose body has the length that

@@ -24,7 +24,7 @@ func TestKernelsLocateAsSingleCallsDoAtAnySize(t *testing.T) {
 		}
 		for kernel := range EachKernel {
 			var r round
-			r.load(d, hashes, 0)
+			r.load(d, hashes)
 			for i, hash := range hashes {
 				k := Mix(hash, d.Seed)
 				if got, want := r.entry(uint8(i), s), s.entryOf(k); got != want || uint64(r.slot[i]) != k.Route(len(d.slots)) {

@@ -36,7 +36,7 @@ type view struct {
 	version atomic.Uint64
 	shares  uint64 // the segment is one of this many equal shares of the key space
 	layout  *Layout
-	words   []uint64     // written under mu, always with publish
+	words   []uint64     // written under mu, with atomic stores
 	halves  *[2]*Segment // set once, before flagRetired; after a merge, both are the one successor
 	depth   uint8        // splits since the root
 }
@@ -103,46 +103,41 @@ func (s *Segment) replacements() *[2]*Segment {
 	return s.halves
 }
 
-// lock locks and returns the live segment that holds k.
-func (s *Segment) lock(k Key) *Segment {
-	s.mu.Lock()
-	return s.follow(k)
-}
-
-// follow trades the lock on s for the lock on the live segment that holds k.
-func (s *Segment) follow(k Key) *Segment {
-	for s.halves != nil {
-		s.mu.Unlock()
-		s = s.halves[s.half(k)]
-		s.mu.Lock()
-	}
-	return s
-}
-
-// lockUnlessRetired locks s and returns nil, or else returns the one or two
-// segments that replaced it.
-func (s *Segment) lockUnlessRetired() []*Segment {
-	s.mu.Lock()
-	halves := s.halves
-	if halves == nil {
+// successors returns the one or two segments that replaced s, or nil. The caller
+// holds the lock.
+func (s *Segment) successors() []*Segment {
+	switch {
+	case s.halves == nil:
 		return nil
+	case s.halves[0] == s.halves[1]:
+		return s.halves[:1]
 	}
-	s.mu.Unlock()
-	if halves[0] == halves[1] {
-		return halves[:1]
+	return s.halves[:]
+}
+
+// ifLive calls visit with s locked, unless s is retired. Then it returns the
+// successors.
+func (s *Segment) ifLive(visit func(*Segment)) []*Segment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.halves != nil {
+		return s.successors()
 	}
-	return halves[:]
+	visit(s)
+	return nil
+}
+
+// withLive calls visit with the live segment that holds k, locked.
+func (s *Segment) withLive(k Key, visit func(*Segment)) {
+	for s.ifLive(visit) != nil {
+		s = s.halves[s.half(k)]
+	}
 }
 
 // eachLive calls visit with s, or in order the segments that replaced it. Each
 // is locked meanwhile.
 func (s *Segment) eachLive(visit func(*Segment)) {
-	successors := s.lockUnlessRetired()
-	if successors == nil {
-		defer s.mu.Unlock()
-		visit(s)
-	}
-	for _, next := range successors {
+	for _, next := range s.ifLive(visit) {
 		next.eachLive(visit)
 	}
 }

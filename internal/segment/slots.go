@@ -37,10 +37,10 @@ func (s *Segment) get(at slot) uint32 { return uint32(s.layout.load(s, at) & s.l
 // flip inverts the given bits of a slot. The caller holds the lock.
 func (s *Segment) flip(at slot, change uint32) {
 	word := &s.words[at/64]
-	publish(word, *word^uint64(change)<<(at%64))
+	atomic.StoreUint64(word, *word^uint64(change)<<(at%64))
 	if rest := uint64(change) >> 1 >> (63 - at%64); rest != 0 {
 		word = &s.words[at/64+1]
-		publish(word, *word^rest)
+		atomic.StoreUint64(word, *word^rest)
 	}
 }
 

@@ -1,9 +1,6 @@
 package segment
 
-import (
-	"sync/atomic"
-	"unsafe"
-)
+import "sync/atomic"
 
 // A Table is a filter of one segment that never splits, with buckets of four
 // 16-bit slots. It needs no directory.
@@ -51,7 +48,7 @@ func (t *Table) Contains(hash uint64) bool {
 
 // Stats returns the state of t.
 func (t *Table) Stats() Stats {
-	u := usage{bytes: int(unsafe.Sizeof(*t) - unsafe.Sizeof(t.only))}
+	u := usage{bytes: sizeOf[Table]() - sizeOf[Segment]()}
 	t.only.eachLive(u.add)
 	return u.stats(&t.layout)
 }

@@ -2,7 +2,7 @@ package segment
 
 import (
 	"math"
-	"unsafe"
+	"reflect"
 )
 
 // Stats converts to segmented.Stats, which documents the fields.
@@ -15,12 +15,14 @@ type Stats struct {
 
 // Stats returns the state of d, locking one segment at a time.
 func (d *Directory) Stats() Stats {
-	u := usage{bytes: int(unsafe.Sizeof(*d)+unsafe.Sizeof(*d.Layout)) + len(d.slots)*int(unsafe.Sizeof(d))}
+	u := usage{bytes: sizeOf[Directory]() + sizeOf[Layout]() + len(d.slots)*sizeOf[*Segment]()}
 	for s := range d.Segments {
 		s.eachLive(u.add)
 	}
 	return u.stats(d.Layout)
 }
+
+func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
 
 // usage is a sum over live segments.
 type usage struct {
@@ -40,7 +42,7 @@ func (u *usage) add(s *Segment) {
 	u.used += s.used
 	u.stashed += s.stash.len()
 	u.repeated += s.copies.len()
-	u.bytes += int(unsafe.Sizeof(*s)) + 8*cap(s.words) + s.copies.bytes()
+	u.bytes += sizeOf[Segment]() + 8*cap(s.words) + s.copies.bytes()
 	u.rate += s.layout.rate(float64(int64(s.used)+s.surplus)) / float64(s.shares)
 }
 

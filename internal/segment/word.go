@@ -1,11 +1,10 @@
 package segment
 
+import "sync/atomic"
+
 // This file spells out the usual writes where a bucket is one word, as it is by
 // default. What they decline goes to the code for any layout. The caller holds
 // the lock.
-//
-// They store both of a key's words, though one is unchanged. The addresses are
-// then known before the words arrive, so the next key's loads need not wait.
 
 // addUnmatched stores e unless something covers it or the segment is nearly
 // full, has a stash or is retired.
@@ -19,10 +18,8 @@ func (s *Segment) addUnmatched(e entry) bool {
 		return false
 	}
 	if inFirst, inSecond := l.empty(a), l.empty(b); inFirst|inSecond != 0 {
-		free, toSecond := max(inFirst, inSecond), below(inFirst, inSecond)
-		placed := l.lowBit(free&-free) * uint64(e.fp)
-		publish(&words[e.first], a|placed&^toSecond)
-		publish(&words[e.second], b|placed&toSecond)
+		bucket, free := moreMarked(e.first, e.second, inFirst, inSecond)
+		atomic.StoreUint64(&words[bucket], words[bucket]|l.lowBit(free&-free)*uint64(e.fp))
 	} else if !s.kick(e) {
 		return false
 	}
@@ -43,10 +40,10 @@ func (s *Segment) deleteLoneInWords(e entry) bool {
 	if all := inFirst | inSecond>>1; all == 0 || all&(all-1) != 0 {
 		return false
 	}
-	inFirst, inSecond = l.lowBit(inFirst), l.lowBit(inSecond)
-	fp := e.fp
+	bucket, mark := moreMarked(e.first, e.second, inFirst, inSecond)
+	word, lane, fp := words[bucket], l.lowBit(mark), e.fp
 	if ignored != 0 {
-		lone := a&(inFirst*l.slotMask) | b&(inSecond*l.slotMask)
+		lone := word & (lane * l.slotMask)
 		if fp = uint32(lone * l.low >> (l.fpShift & 63)); !l.covers(fp, e.fp) { // by way of the top lane
 			return false
 		}
@@ -54,15 +51,14 @@ func (s *Segment) deleteLoneInWords(e entry) bool {
 	if s.repeated(e, fp) {
 		return false
 	}
-	publish(&words[e.first], a^inFirst*uint64(fp))
-	publish(&words[e.second], b^inSecond*uint64(fp))
+	atomic.StoreUint64(&words[bucket], word^lane*uint64(fp))
 	s.tally(fp, -1)
 	s.net--
 	s.check()
 	return true
 }
 
-// moveOneOut is [Segment.vacate] for a chain of one move.
+// moveOneOut is [Segment.moveChain] for a chain of one move.
 func (s *Segment) moveOneOut(bucket uint32) slot {
 	l, words := s.layout, s.words
 	word := words[bucket]
@@ -70,7 +66,7 @@ func (s *Segment) moveOneOut(bucket uint32) slot {
 		fp := word >> at & l.slotMask
 		other := &words[l.other(bucket, l.tag(uint32(fp)))]
 		if free := l.empty(*other); free != 0 {
-			publish(other, *other|l.lowBit(free&-free)*fp)
+			atomic.StoreUint64(other, *other|l.lowBit(free&-free)*fp)
 			s.announceErase()
 			return l.firstSlot(bucket) + at
 		}

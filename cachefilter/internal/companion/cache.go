@@ -37,7 +37,7 @@ func New[K ristretto.Key, V any](config *ristretto.Config[K, V]) (*Cache[K, V], 
 	if err != nil {
 		return nil, err
 	}
-	c := &Cache[K, V]{hasher: newHasher(config.KeyToHash), gauge: gauge{losses: tally.New()}, filter: filter{hashes: hashes}}
+	c := &Cache[K, V]{hasher: newHasher(config.KeyToHash), gauge: gauge{losses: tally.New()}, filter: filter{hashes: *hashes}}
 	if c.values, err = ristretto.NewCache(c.wrapConfig(*config)); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func unreserved(hash uint64) uint64 {
 // A filter holds or promises one copy of a key's hash for each value of that
 // key, from just before ristretto is given the value until OnExit gives it back.
 type filter struct {
-	hashes *segmented.Filter
+	hashes segmented.Filter
 	full   atomic.Bool // hashes refused a key, and is out of use for good
 
 	_        [cacheLine]byte // updates write the promises

@@ -22,7 +22,8 @@ func open(t *testing.T) *Cache[int, int] {
 func TestAFullFilterLosesNoKey(t *testing.T) {
 	const keys = 2000
 	c := open(t)
-	c.filter.hashes, _ = segmented.New(segmented.Config{Capacity: 100, MaxCapacity: 100})
+	small, _ := segmented.New(segmented.Config{Capacity: 100, MaxCapacity: 100})
+	c.filter.hashes = *small
 	for key := range keys {
 		c.SetWithTTL(key, key, 1, 0)
 	}
