@@ -2,7 +2,7 @@ package pgfeed_test
 
 import (
 	"fmt"
-	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
@@ -14,10 +14,12 @@ import (
 // With so little memory, the server treats a thousand rows as it would millions.
 func TestLargeTransactions(t *testing.T) {
 	onOneServer(t, []string{"logical_decoding_work_mem=64kB"}, map[string]func(*testing.T, *pgtest.Cluster){
-		"an unrelated one spills nothing":        unrelatedTransaction,
-		"savepoints and aborts are obeyed":       streamedAborts,
-		"a cache joins in the middle of one":     joinDuringTransaction,
-		"memory is bounded, at commit and abort": boundedMemory,
+		"an unrelated one causes no rescan":            unrelatedTransaction,
+		"savepoints and aborts are obeyed":             largeAborts,
+		"a savepoint that was spilled is rolled back":  spilledSavepoint,
+		"one fails in part after a table is published": failureAfterPublishing,
+		"a cache joins in the middle of one":           joinDuringTransaction,
+		"too many keys are dropped for a rescan":       tooManyKeys,
 	})
 }
 
@@ -25,17 +27,16 @@ func rows(table string, from, to int) string {
 	return fmt.Sprintf("INSERT INTO %s SELECT n, 'bulk' FROM generate_series(%d, %d) n;", table, from, to)
 }
 
-// wantStreamed checks that the server sent a transaction before its commit, and spilled none.
-func (db *database) wantStreamed() {
+// wantSpilled checks that a transaction was too large for the sender's memory.
+func (db *database) wantSpilled() {
 	db.t.Helper()
-	const slot = " FROM pg_stat_replication_slots JOIN pg_replication_slots USING (slot_name) WHERE database = current_database()"
-	db.eventually("a streamed transaction is counted", func() bool { return db.count("SELECT count(*)"+slot+" AND stream_txns > 0") > 0 })
-	if spilled := db.count("SELECT spill_bytes" + slot); spilled != 0 {
-		db.t.Errorf("%d bytes were spilled", spilled)
-	}
+	db.eventually("the server has spilled a transaction", func() bool {
+		return db.count(`SELECT count(*) FROM pg_stat_replication_slots JOIN pg_replication_slots USING (slot_name)
+			WHERE database = current_database() AND spill_txns > 0`) > 0
+	})
 }
 
-// flush lets the stream have the log of open transactions.
+// flush lets the sender read the log of open transactions.
 func (r replica) flush() {
 	r.db.t.Helper()
 	r.db.exec("UPDATE users SET name = name WHERE id = 100")
@@ -53,10 +54,10 @@ func unrelatedTransaction(t *testing.T, cluster *pgtest.Cluster) {
 	db.exec("VACUUM FULL t0")
 	r.sync()
 	r.wantRescans(0)
-	db.wantStreamed()
+	db.wantSpilled()
 }
 
-func streamedAborts(t *testing.T, cluster *pgtest.Cluster) {
+func largeAborts(t *testing.T, cluster *pgtest.Cluster) {
 	db := newDatabase(t, cluster, usersTable+rows("users", 1000, 9999))
 	r := db.sharing(db.connect(db.pool, ""), "users")
 	aborted, committed := db.begin("DELETE FROM users WHERE id >= 8000"), db.begin("")
@@ -79,7 +80,48 @@ func streamedAborts(t *testing.T, cluster *pgtest.Cluster) {
 		r.want(id, name)
 	}
 	r.wantRescans(0)
-	db.wantStreamed()
+	db.wantSpilled()
+}
+
+// If the server streams a transaction in progress, it sends no word of the end of
+// a savepoint whose rows it had spilled, as it does beside a large value.
+func spilledSavepoint(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, usersTable+rows("users", 101, 5000)+
+		"CREATE TABLE files (body text); ALTER TABLE files ALTER body SET STORAGE EXTERNAL")
+	r := db.sharing(db.connect(nil, db.dsn()+"&logical_decoding_work_mem=4MB"), "users")
+	open := db.begin("SAVEPOINT s; DELETE FROM users WHERE id <= 4500; INSERT INTO files VALUES (repeat('x', 10 << 20))")
+	db.exec("SELECT pg_logical_emit_message(true, 'flush', '')")
+	r.sync() // the sender has read the rows while they may still commit
+	_, err := open.Exec(db.ctx, "ROLLBACK TO s")
+	db.must(err)
+	db.must(open.Commit(db.ctx))
+	r.sync()
+	r.want(1, "user 1")
+	r.wantRescans(0)
+}
+
+// If the server streams a transaction in progress, a part that fails leaves it
+// with the publication as it was when the transaction began.
+func failureAfterPublishing(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, usersTable+"CREATE TABLE late (LIKE users INCLUDING ALL); CREATE TABLE other (LIKE users INCLUDING ALL)")
+	conn := db.connect(db.pool, "")
+	first := db.sharing(conn, "users")
+	open := db.begin("SAVEPOINT s; INSERT INTO other VALUES (0, '')")
+	db.exec("ALTER PUBLICATION keys ADD TABLE late")
+	r := db.start(pgfeed.Config[int64]{Conn: conn, Table: "late"}, db.pool, 0)
+	db.eventually("the table is scanned, or its scan waits", func() bool {
+		s := r.Stats().Guard
+		return s.State == guard.Trusted || strings.Contains(s.Reason, "pid")
+	})
+	if _, err := open.Exec(db.ctx, "INSERT INTO other SELECT n % 3000 + 1, '' FROM generate_series(0, 3000) n"); err == nil {
+		t.Fatal("the insert did not fail")
+	}
+	_, err := open.Exec(db.ctx, "ROLLBACK TO s;"+rows("late", 1, 1000))
+	db.must(err)
+	db.must(open.Commit(db.ctx))
+	r.sync()
+	r.want(1000, "bulk")
+	first.sync()
 }
 
 func joinDuringTransaction(t *testing.T, cluster *pgtest.Cluster) {
@@ -95,14 +137,7 @@ func joinDuringTransaction(t *testing.T, cluster *pgtest.Cluster) {
 	first.wantRescans(0)
 }
 
-func liveHeap() int {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
-
-func boundedMemory(t *testing.T, cluster *pgtest.Cluster) {
+func tooManyKeys(t *testing.T, cluster *pgtest.Cluster) {
 	db := newDatabase(t, cluster, usersTable+`
 		CREATE TABLE wide (k text); ALTER TABLE wide REPLICA IDENTITY FULL; ALTER PUBLICATION keys ADD TABLE wide`)
 	conn := db.connect(db.pool, "")
@@ -113,11 +148,7 @@ func boundedMemory(t *testing.T, cluster *pgtest.Cluster) {
 	// The keys compress well, so only the feed meets their full size.
 	const keySize, keys = 64 << 10, 2 * wal.MaxBacklog / (64 << 10)
 	insert := fmt.Sprintf("INSERT INTO wide SELECT repeat('k', %d) || n FROM generate_series(1, %d) n", keySize, keys)
-	before, bulk := liveHeap(), db.begin(insert)
-	r.flush()
-	if grown := liveHeap() - before; grown > wal.MaxBacklog {
-		t.Errorf("an open transaction holds %d MB", grown>>20)
-	}
+	bulk := db.begin(insert)
 	db.must(bulk.Rollback(db.ctx))
 	if db.must(g.Sync(db.ctx)); g.Stats().Rebuilds != 0 {
 		t.Errorf("after an abort: %+v", g.Stats())

@@ -176,9 +176,6 @@ func (s *Server) ConnectReplication(ctx context.Context) (*pgconn.PgConn, error)
 	if err := s.prepare(ctx, conn); err != nil {
 		return nil, err
 	}
-	if err := decodeInSmallParts(ctx, conn); err != nil {
-		return nil, err
-	}
 	return conn, s.verify(ctx, conn)
 }
 
@@ -219,15 +216,6 @@ func (s *Server) config(ctx context.Context) (*pgx.ConnConfig, error) {
 		params["client_encoding"] = s.loaders.encoding
 	}
 	return config, nil
-}
-
-// decodeInSmallParts lowers the sender's memory for decoding, unless the operator
-// has chosen it. Rows that stay in the processor's cache are passed over faster.
-func decodeInSmallParts(ctx context.Context, conn *pgconn.PgConn) error {
-	return hangUpOnError(ctx, conn, func(ctx context.Context) error {
-		return conn.Exec(ctx, `SELECT set_config(name, '4MB', false) FROM pg_settings
-			WHERE name = 'logical_decoding_work_mem' AND source = 'default'`).Close()
-	})
 }
 
 // prepare turns off the timeouts whose names older servers refuse at start-up.

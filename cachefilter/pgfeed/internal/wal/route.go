@@ -37,10 +37,9 @@ func newRoute(to *Subscription, b Binding, layout []*pglogrepl.RelationMessageCo
 	return r
 }
 
-// A change is one row's, in the subtransaction xid. An update has the old row
+// A change is one row's. An update has the old row
 // only if its identity may have changed, or is stored out of line.
 type change struct {
-	xid      uint32
 	op       Op
 	old, new *pglogrepl.TupleData
 }
@@ -52,12 +51,12 @@ func (r *route) record(t *Transaction, c change) {
 	}
 	switch {
 	case c.op == Delete:
-		r.add(t, c.xid, Delete, r.before)
+		r.add(t, Delete, r.before)
 	case c.old == nil || slices.EqualFunc(r.before, r.after, sameText):
-		r.add(t, c.xid, c.op, r.after)
+		r.add(t, c.op, r.after)
 	default:
-		r.add(t, c.xid, Delete, r.before)
-		r.add(t, c.xid, Insert, r.after)
+		r.add(t, Delete, r.before)
+		r.add(t, Insert, r.after)
 	}
 }
 
@@ -83,14 +82,14 @@ func (r *route) read(key Key, row, old *pglogrepl.TupleData) bool {
 	return r.positions != nil
 }
 
-func (r *route) add(t *Transaction, xid uint32, op Op, key Key) {
+func (r *route) add(t *Transaction, op Op, key Key) {
 	if key.HasNull() {
 		return
 	}
 	if r.Dependent {
 		op = Update
 	}
-	r.to.add(t, xid, op, key)
+	r.to.add(t, op, key)
 }
 
 // HasNull reports whether k is one that nobody can ask for.

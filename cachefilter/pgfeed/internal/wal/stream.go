@@ -76,9 +76,10 @@ type Stream struct {
 // Start takes over conn, unless it fails. The caller must then call Run.
 func Start(ctx context.Context, conn *pgconn.PgConn, slot Slot, publication string) (*Stream, error) {
 	err := pglogrepl.StartReplication(ctx, conn, slot.name, 0, pglogrepl.StartReplicationOptions{PluginArgs: []string{
-		// With streaming the server does not spill a large transaction to disk,
-		// to decode it only after its commit.
-		"proto_version '2'", "streaming 'on'",
+		// Transactions come whole, after their commits. With "streaming", which sends them
+		// as they are written, versions 14 to 18 can leave out the rollback of a savepoint,
+		// and can drop the rows of a table that was published meanwhile.
+		"proto_version '1'",
 		"publication_names '" + strings.ReplaceAll(server.Quote(publication), "'", "''") + "'",
 	}})
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// MaxBacklog bounds the memory for a subscription's open and queued
+// MaxBacklog bounds the memory for a subscription's arriving and queued
 // transactions. Beyond it a new scan is cheaper than following.
 const MaxBacklog = 64 << 20
 
@@ -52,21 +52,21 @@ func (s *Subscription) begin() *Transaction {
 
 func (s *Subscription) discard(t *Transaction) { s.backlog.Add(-int64(t.size())) }
 
-func (s *Subscription) add(t *Transaction, xid uint32, op Op, key Key) {
+func (s *Subscription) add(t *Transaction, op Op, key Key) {
 	if t.Err != nil {
 		return
 	}
 	before := t.size()
-	t.add(xid, op, key)
+	t.add(op, key)
 	if grown := t.size() - before; grown > 0 && s.backlog.Add(int64(grown)) > MaxBacklog {
 		s.spoil(t, errBacklog)
 	}
 }
 
-// spoil gives up on t. That costs nothing if it aborts, or if the scan saw it.
+// spoil gives up on t. That costs nothing if the scan saw it.
 func (s *Subscription) spoil(t *Transaction, why error) {
 	before := t.size()
-	t.Err, t.rows, t.savepoints = why, nil, nil
+	t.Err, t.rows = why, nil
 	s.backlog.Add(int64(t.size() - before))
 }
 

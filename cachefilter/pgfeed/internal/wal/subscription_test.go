@@ -24,3 +24,16 @@ func TestAStuckConsumerHoldsBoundedMemoryAndThenFails(t *testing.T) {
 		t.Errorf("a barrier would wait for %d of %d", due, len(s.queue))
 	}
 }
+
+func TestALargeTransactionHoldsBoundedMemory(t *testing.T) {
+	s, key := new(Subscription), Key{make([]byte, 1<<20)}
+	large := s.begin()
+	for range 2 * MaxBacklog / len(key[0]) {
+		if s.add(large, Insert, key); large.size() > MaxBacklog {
+			t.Fatalf("it holds %d MiB", large.size()>>20)
+		}
+	}
+	if !errors.Is(large.Err, errBacklog) {
+		t.Errorf("its error is %v", large.Err)
+	}
+}

@@ -24,14 +24,8 @@ type Transaction struct {
 	All    bool  // any value may have changed, but no key that is not listed
 	Err    error // it cannot be followed, and only a new scan makes up for it
 
-	number     uint64      // in its subscription's queue
-	rows       []byte      // for each, an Op and then each column's length and text
-	savepoints []savepoint // where the rows of a subtransaction begin
-}
-
-type savepoint struct {
-	xid    uint32
-	offset int
+	number uint64 // in its subscription's queue
+	rows   []byte // for each, an Op and then each column's length and text
 }
 
 // IsNotice reports whether t does not come from the log.
@@ -39,25 +33,14 @@ func (t *Transaction) IsNotice() bool { return t.End == 0 }
 
 // size is about how much memory t takes.
 func (t *Transaction) size() int {
-	const fixed, perSavepoint = 128, 16
-	return fixed + cap(t.rows) + perSavepoint*cap(t.savepoints)
+	const fixed = 128
+	return fixed + cap(t.rows)
 }
 
-// add records a row. xid is its subtransaction's, or 0 if it cannot be undone.
-func (t *Transaction) add(xid uint32, op Op, key Key) {
-	if n := len(t.savepoints); xid != 0 && (n == 0 || t.savepoints[n-1].xid != xid) {
-		t.savepoints = append(t.savepoints, savepoint{xid, len(t.rows)})
-	}
+func (t *Transaction) add(op Op, key Key) {
 	t.rows = append(t.rows, byte(op))
 	for _, text := range key {
 		t.rows = append(binary.AppendUvarint(t.rows, uint64(len(text))), text...)
-	}
-}
-
-// rollBack drops the rows of a subtransaction. Any later id is a child of it.
-func (t *Transaction) rollBack(xid uint32) {
-	for n := len(t.savepoints); n > 0 && int32(t.savepoints[n-1].xid-xid) >= 0; n-- {
-		t.rows, t.savepoints = t.rows[:t.savepoints[n-1].offset], t.savepoints[:n-1]
 	}
 }
 
