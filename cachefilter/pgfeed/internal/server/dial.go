@@ -45,6 +45,16 @@ var settings = map[string]string{
 	"tcp_keepalives_count":    "3",
 	"wal_sender_timeout":      "30s",
 
+	// These shape the text of a value, so a key keeps its spelling, and two values
+	// that differ never look alike.
+	"datestyle":             "ISO",
+	"intervalstyle":         "postgres",
+	"timezone":              "UTC",
+	"extra_float_digits":    "3",
+	"bytea_output":          "hex",
+	"lc_monetary":           "C",
+	"quote_all_identifiers": "off",
+
 	"row_security":                  "off",   // fail rather than hide rows
 	"synchronous_commit":            "local", // a barrier's commit flushes, and waits for no standby
 	"default_transaction_isolation": `read\ committed`,
