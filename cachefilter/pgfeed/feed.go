@@ -14,17 +14,22 @@ import (
 type feed[K comparable] struct {
 	table   *session.Table
 	keys    *keyFormat[K]
+	noKeys  bool
 	release func()
 }
 
 func (f *feed[K]) Hints() guard.Hints {
-	return guard.Hints{Keys: f.table.Estimate(), ConcurrentBarriers: true}
+	return guard.Hints{Keys: f.table.Estimate(), ConcurrentBarriers: true, Origin: f.table.Origin()}
 }
 
 var errEnough = errors.New("no more keys are wanted")
 
 func (f *feed[K]) Keys(ctx context.Context) iter.Seq2[K, error] {
 	return func(yield func(K, error) bool) {
+		if f.noKeys {
+			yield(*new(K), guard.ErrNoKeys)
+			return
+		}
 		parser, wanted := f.keys.newParser(f.table.KeyColumns), true
 		err := f.table.Scan(ctx, func(text wal.Key) error {
 			key, ok, err := parser.parse(text)

@@ -179,7 +179,7 @@ func (p *parser[K]) parse(text wal.Key) (_ K, ok bool, _ error) {
 // feed never reports. shape is table itself, or one of its dependents.
 func (f *keyFormat[K]) check(shape, table *catalog.Shape, facts server.Facts) error {
 	for i, c := range shape.KeyColumns {
-		problem := f.parts[i].mismatch(c, shape.Dependent, facts)
+		problem := f.parts[i].mismatch(c, shape != table, facts)
 		if own := table.KeyColumns[i]; f.parts[i].setNumber != nil && holdsNumbers(c) != holdsNumbers(own) {
 			problem = fmt.Sprintf("is %s and that of %s is %s, so they spell a %v differently; give ParseKey, or use columns of one type",
 				c.Type, table.Name(), own.Type, f.parts[i].goType)

@@ -25,6 +25,9 @@ func TestBadConfigNamesItsFieldAndNoPassword(t *testing.T) {
 		"Conn":               {Conn: new(pgfeed.Conn), DSN: "host=x", Table: "t", KeyColumn: "k"},
 		"Also[0].Table":      {DSN: "host=x", Publication: "p", Table: "t", KeyColumn: "k", Also: []pgfeed.Dependent{{KeyColumns: []string{"k"}}}},
 		"Also[0].KeyColumns": {DSN: "host=x", Publication: "p", Table: "t", KeyColumn: "k", Also: []pgfeed.Dependent{{Table: "u"}}},
+		"Also[0].AnyRow":     {DSN: "host=x", Publication: "p", Table: "t", KeyColumn: "k", Also: []pgfeed.Dependent{{Table: "u", KeyColumns: []string{"k"}, AnyRow: true}}},
+		"outside the key":    {DSN: "host=x", Publication: "p", Table: "t", KeyColumn: "k", IgnoreColumns: []string{"k"}},
+		"IgnoreColumns":      {DSN: "host=x", Publication: "p", Table: "t", KeyColumn: "k", IgnoreColumns: []string{""}},
 		"invalid":            {DSN: "host=x user= password=hunter2", Publication: "p", Table: "t", KeyColumn: "k"},
 	} {
 		if _, err := pgfeed.New(c); err == nil || !strings.Contains(err.Error(), field) || strings.Contains(err.Error(), "hunter2") {

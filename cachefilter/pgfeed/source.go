@@ -42,6 +42,17 @@ type Config[K comparable] struct {
 	// Also lists the other tables that the value is read from. A change to one
 	// of their rows drops the value of the key that it holds.
 	Also []Dependent
+
+	// InvalidateOnly leaves out the scan and the filter. Changes still drop
+	// values, but the loader alone says which keys exist. Use it if the loader
+	// has a value for a key with no row, such as an empty list, or if few
+	// lookups are for missing keys.
+	InvalidateOnly bool
+
+	// IgnoreColumns are columns of Table that no cached value depends on. An
+	// update that changes only these drops nothing. The table needs
+	// REPLICA IDENTITY FULL, so that the feed can compare the old row with the new.
+	IgnoreColumns []string
 }
 
 // A Dependent is a table whose rows are part of a cached value. Only the rows of
@@ -51,6 +62,10 @@ type Dependent struct {
 
 	// KeyColumns hold the cache's key, in the order of its own columns.
 	KeyColumns []string
+
+	// AnyRow stands in for KeyColumns, for a table that does not hold the key.
+	// Any change to it drops every value.
+	AnyRow bool
 }
 
 type source[K comparable] struct {
@@ -96,14 +111,26 @@ func (c Config[K]) targets() ([]catalog.Target, error) {
 	} else if c.KeyColumn != "" {
 		return nil, errors.New("pgfeed: KeyColumn and KeyColumns are both set, want one")
 	}
-	targets := []catalog.Target{{Schema: c.Schema, Table: c.Table, Columns: slices.Clone(columns)}}
+	targets := []catalog.Target{{Schema: c.Schema, Table: c.Table, Columns: slices.Clone(columns), Dependent: c.InvalidateOnly}}
+	for _, column := range c.IgnoreColumns {
+		if slices.Contains(columns, column) {
+			return nil, fmt.Errorf("pgfeed: IgnoreColumns has %q, want only columns outside the key", column)
+		}
+		if err := checkName("IgnoreColumns", column); err != nil {
+			return nil, err
+		}
+		targets[0].Ignored = append(targets[0].Ignored, column)
+	}
 	if err := checkTarget(targets[0], "", field); err != nil {
 		return nil, err
 	}
 	for i, d := range c.Also {
 		prefix := fmt.Sprintf("Also[%d].", i)
-		if len(d.KeyColumns) != len(columns) {
-			return nil, fmt.Errorf("pgfeed: %sKeyColumns has %d names, want %d, as the key has", prefix, len(d.KeyColumns), len(columns))
+		if d.AnyRow && len(d.KeyColumns) > 0 {
+			return nil, fmt.Errorf("pgfeed: %sAnyRow and KeyColumns are both set, want one", prefix)
+		}
+		if !d.AnyRow && len(d.KeyColumns) != len(columns) {
+			return nil, fmt.Errorf("pgfeed: %sKeyColumns has %d names, want %d, as the key has, or else AnyRow", prefix, len(d.KeyColumns), len(columns))
 		}
 		t := catalog.Target{Schema: d.Schema, Table: d.Table, Columns: slices.Clone(d.KeyColumns), Dependent: true}
 		if err := checkTarget(t, prefix, "KeyColumns"); err != nil {
@@ -132,5 +159,5 @@ func (s *source[K]) Open(ctx context.Context) (guard.Feed[K], error) {
 		release()
 		return nil, explain(err)
 	}
-	return &feed[K]{table, s.keys, release}, nil
+	return &feed[K]{table: table, keys: s.keys, noKeys: s.targets[0].Dependent, release: release}, nil
 }

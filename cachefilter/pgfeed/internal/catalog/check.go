@@ -16,10 +16,13 @@ func (s *Shape) CheckColumns(role string) error {
 	if len(s.family) == 0 {
 		return server.Errorf("there is no table %s; names are exact, and a schema goes in Schema", s.name())
 	}
+	for _, c := range slices.Concat(s.KeyColumns, s.ignored) {
+		if !c.Exists {
+			return server.Errorf("table %s has no column %s; names are exact", s.Name(), server.Quote(c.Name))
+		}
+	}
 	for _, c := range s.KeyColumns {
 		switch column := server.Quote(c.Name); {
-		case !c.Exists:
-			return server.Errorf("table %s has no column %s; names are exact", s.Name(), column)
 		case c.Generated:
 			return server.Errorf("column %s of %s is generated, so it is not replicated; "+
 				"follow the column that it is computed from, and compute the key in ParseKey", column, s.Name())
@@ -36,6 +39,10 @@ func (s *Shape) CheckColumns(role string) error {
 
 // CheckStream checks that the stream carries every change to a key.
 func (s *Shape) CheckStream(ctx context.Context, conn *pgx.Conn) error {
+	if v := s.reader.Version; s.Ignored != nil && (15_00_00 <= v && v < 15_00_06 || 16_00_00 <= v && v < 16_00_02) {
+		return server.Errorf("IgnoreColumns could hide a change on this server, which streams the default of an added column " +
+			"as NULL in an old row; update it to 15.6, 16.2 or later")
+	}
 	// Replica identities come first: publishing a table that has none makes
 	// its updates and deletes fail.
 	for _, r := range s.tree() {
@@ -44,6 +51,9 @@ func (s *Shape) CheckStream(ctx context.Context, conn *pgx.Conn) error {
 			return server.Errorf("%s is a view or a foreign table, whose changes are not replicated; follow an ordinary table", r.Name)
 		case !r.KeyInIdentity && (r.Kind == "r" || s.publication.ViaRoot):
 			return s.adviseIdentity(ctx, conn, r)
+		case r.Derived != "":
+			return server.Errorf("column %s of %s is generated from one of IgnoreColumns, and the stream may not show its changes; "+
+				"add it to IgnoreColumns if no cached value depends on it, or else do not ignore what it reads", server.Quote(r.Derived), r.Name)
 		}
 	}
 	for _, r := range s.tree() {
@@ -129,8 +139,8 @@ const identityQuery = `
 	       EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attgenerated <> '' AND NOT attisdropped),
 	       EXISTS (SELECT FROM lists),
 	       NOT EXISTS (SELECT FROM lists JOIN pg_attribute ON attrelid = prrelid AND attname = ANY ($2) WHERE attnum <> ALL (prattrs::int2[])),
-	       (SELECT bool_and(attnotnull AND (attlen > 0 OR EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisunique AND indpred IS NULL
-	                                                               AND attnum = ANY (indkey::int2[])))) FROM key),
+	       true = ALL (SELECT attnotnull AND (attlen > 0 OR EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisunique AND indpred IS NULL
+	                                                                AND attnum = ANY (indkey::int2[]))) FROM key),
 	       'identity_' || left(md5(concat($1::regclass, $2)), 12)`
 
 func (s *Shape) adviseIdentity(ctx context.Context, conn *pgx.Conn, r relation) error {
@@ -143,13 +153,23 @@ func (s *Shape) adviseIdentity(ctx context.Context, conn *pgx.Conn, r relation) 
 	if err := collectOne(&f)(rows); err != nil {
 		return err
 	}
+	const fullDangers = "REPLICA IDENTITY FULL logs the whole old row with each update and delete, and makes both fail " +
+		"once a publication has a column list for the table or, from version 18, the table has a generated column that is not published"
 	problem := fmt.Sprintf("the replica identity of %s lacks %s, so a delete would not name its key", r.Name, QuoteAll(s.Columns))
+	if s.Ignored != nil {
+		problem = "IgnoreColumns needs the old row of each update of " + r.Name
+	} else if len(s.Columns) == 0 {
+		problem = "table " + r.Name + " has no replica identity, which a published table needs for updates and deletes"
+	}
 	columns := slices.Concat(slices.DeleteFunc(slices.Clone(s.Columns), func(c string) bool { return slices.Contains(f.Current, c) }), f.Current)
 	switch {
 	case !f.ColumnLists && (!f.Generated || s.reader.Version < 18_00_00):
-		return server.Errorf("%s; run: ALTER TABLE %s REPLICA IDENTITY FULL", problem, r.Name)
+		return server.Errorf("%s; note that "+fullDangers+"; run: ALTER TABLE %s REPLICA IDENTITY FULL", problem, r.Name)
+	case s.Ignored != nil:
+		return server.Errorf("%s, and so REPLICA IDENTITY FULL, which this table cannot take: "+fullDangers, problem)
 	case len(f.Current) > 0 && len(columns) > len(f.Current) && f.Listed && f.Indexable && r.Kind == "r":
-		return server.Errorf("%s; run: CREATE UNIQUE INDEX CONCURRENTLY %s ON %s (%s); ALTER TABLE %[3]s REPLICA IDENTITY USING INDEX %[2]s",
+		return server.Errorf("%s; note that updates and deletes will fail if this index is dropped before ALTER TABLE %[3]s REPLICA IDENTITY DEFAULT"+
+			"; run: CREATE UNIQUE INDEX CONCURRENTLY %[2]s ON %[3]s (%[4]s); ALTER TABLE %[3]s REPLICA IDENTITY USING INDEX %[2]s",
 			problem, f.IndexName, r.Name, QuoteAll(columns))
 	}
 	return server.Errorf("%s; it needs REPLICA IDENTITY USING INDEX, with a unique index on NOT NULL columns that include the key "+

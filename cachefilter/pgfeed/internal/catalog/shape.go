@@ -15,8 +15,9 @@ import (
 // A Target is a table, and its columns that hold a cache's key.
 type Target struct {
 	Schema, Table string
-	Columns       []string
-	Dependent     bool // its rows are part of a value, and do not make a key exist
+	Columns       []string // none if any of its rows may be part of any value
+	Ignored       []string // columns whose updates change no value
+	Dependent     bool     // its rows are part of a value, and do not make a key exist
 }
 
 func (t Target) name() string {
@@ -52,6 +53,7 @@ type Shape struct {
 	KeyColumns []Column
 
 	reader      Reader
+	ignored     []Column
 	family      []relation // ancestors first; empty if there is no such table
 	publication publication
 	contents    contents
@@ -64,9 +66,10 @@ type relation struct {
 	Name                string // qualified and quoted
 	Kind                string
 	Logged, Partition   bool
-	Listed              bool // in the publication, without regard to its ancestors
-	Filtered            bool // by rows, or by a column list without the key
-	KeyInIdentity       bool
+	Listed              bool   // in the publication, without regard to its ancestors
+	Filtered            bool   // by rows, or by a column list without the key
+	KeyInIdentity       bool   // and the whole row, if columns are ignored
+	Derived             string // a generated column that is not ignored, and reads one that is
 	RowSecurity         bool
 	Listings            []uint32 // the writers of the rows that list it
 	Version             string
@@ -89,7 +92,11 @@ const familyQuery = `
 	       c.relpersistence = 'p', c.relispartition,
 	       coalesce(p.puballtables OR r.prrelid IS NOT NULL OR s.pnnspid IS NOT NULL, false),
 	       r.prqual IS NOT NULL OR coalesce(NOT key.columns <@ r.prattrs::int2[], false),
-	       c.relreplident = 'f' OR coalesce(key.columns <@ (i.indkey::int2[])[0:i.indnkeyatts - 1], false),
+	       c.relreplident = 'f' OR $4::name[] IS NULL AND coalesce(key.columns <@ (i.indkey::int2[])[0:i.indnkeyatts - 1], false),
+	       (SELECT coalesce(min(g.attname::text), '') FROM pg_attribute g
+	        JOIN pg_attrdef ON (adrelid, adnum) = (g.attrelid, g.attnum)
+	        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = ANY ($4)
+	        WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND g.attname <> ALL ($4) AND adbin::text ~ format(':varattno %s ', a.attnum)),
 	       row_security_active(c.oid),
 	       array_remove(ARRAY[r.xmin, s.xmin]::text[]::oid[], NULL),
 	       concat_ws(',', family.link, r.xmax, s.xmax,
@@ -101,7 +108,7 @@ const familyQuery = `
 	FROM (SELECT * FROM tree UNION ALL SELECT oid, 0, depth, link FROM ancestors WHERE depth < 0) AS family
 	JOIN pg_class c ON c.oid = family.oid
 	JOIN pg_namespace n ON n.oid = c.relnamespace
-	CROSS JOIN LATERAL (SELECT array_agg(attnum) AS columns FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY ($2::name[])) AS key
+	CROSS JOIN LATERAL (SELECT coalesce(array_agg(attnum), '{}') AS columns FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY ($2::name[])) AS key
 	LEFT JOIN pg_index i ON i.indrelid = c.oid AND i.indimmediate AND i.indisvalid
 	                    AND (c.relreplident = 'd' AND i.indisprimary OR c.relreplident = 'i' AND i.indisreplident)
 	LEFT JOIN pg_publication p ON p.pubname = $3
@@ -186,8 +193,9 @@ const contentsQuery = `
 func (r Reader) Describe(ctx context.Context, conn *pgx.Conn, t Target) (*Shape, error) {
 	s := &Shape{Target: t, reader: r}
 	var batch pgx.Batch
-	batch.Queue(r.with()+familyQuery, t.name(), t.Columns, r.Publication).Query(collect(&s.family))
+	batch.Queue(r.with()+familyQuery, t.name(), t.Columns, r.Publication, t.Ignored).Query(collect(&s.family))
 	batch.Queue(columnsQuery, t.name(), t.Columns).Query(collect(&s.KeyColumns))
+	batch.Queue(columnsQuery, t.name(), t.Ignored).Query(collect(&s.ignored))
 	batch.Queue(publicationQuery, r.Publication).Query(collectOne(&s.publication))
 	batch.Queue(contentsQuery, t.name()).Query(collectOne(&s.contents))
 	return s, conn.SendBatch(ctx, &batch).Close()

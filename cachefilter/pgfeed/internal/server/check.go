@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -15,6 +16,18 @@ const oldestVersion = 14_00_00
 // standby shares the system identifier, but not the microsecond of its start.
 const identity = `extract(epoch FROM pg_postmaster_start_time()) || '/' ||
 	(SELECT oid FROM pg_database WHERE datname = current_database())`
+
+// A History is a line of log that a primary writes and its standbys replay.
+type History struct {
+	System   string // set by initdb, and kept by every copy
+	Timeline int    // rises when a standby is promoted
+}
+
+// HistoryOf asks a replication connection.
+func HistoryOf(ctx context.Context, conn *pgconn.PgConn) (History, error) {
+	system, err := pglogrepl.IdentifySystem(ctx, conn)
+	return History{system.SystemID, int(system.Timeline)}, err
+}
 
 // Facts are what Dial learned of a server.
 type Facts struct {

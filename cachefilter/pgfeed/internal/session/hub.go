@@ -13,17 +13,18 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
 )
 
-// maxScans bounds the connections that a hub opens beside its session's two.
-const maxScans = 4
+// maxTurns bounds the connections that a hub opens for scans. Tables with no scan
+// have as many turns of their own, so that they do not wait for one.
+const maxTurns = 4
 
 // A Hub starts a session when a table needs one.
 type Hub struct {
 	dialer      server.Dialer
 	publication string
 
-	ctx   context.Context
-	stop  context.CancelCauseFunc
-	scans chan struct{} // holds a token for each
+	ctx          context.Context
+	stop         context.CancelCauseFunc
+	scans, joins chan struct{} // hold a token for each turn that is taken
 
 	mu      sync.Mutex
 	current *session
@@ -31,7 +32,7 @@ type Hub struct {
 
 // NewHub does not connect.
 func NewHub(dialer server.Dialer, publication string) *Hub {
-	h := &Hub{dialer: dialer, publication: publication, scans: make(chan struct{}, maxScans)}
+	h := &Hub{dialer: dialer, publication: publication, scans: make(chan struct{}, maxTurns), joins: make(chan struct{}, maxTurns)}
 	h.ctx, h.stop = context.WithCancelCause(context.Background())
 	return h
 }
@@ -81,7 +82,7 @@ func (h *Hub) replace(old *session, srv *server.Server, reader catalog.Reader) *
 
 // A Request says what to follow.
 type Request struct {
-	Targets []catalog.Target // the table of the keys, and then its dependents
+	Targets []catalog.Target // the first is scanned, unless it is a dependent like the others
 
 	// CheckKey refuses key columns that the caller cannot read rightly. It is
 	// given each target's shape, beside that of the first.
@@ -102,7 +103,7 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 		}
 	}()
 
-	srv, err := h.connect(ctx, t)
+	srv, err := h.connect(ctx, t, r)
 	if err != nil {
 		return nil, err
 	}
@@ -120,12 +121,16 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 }
 
 // connect gives t the connection for its scan.
-func (h *Hub) connect(ctx context.Context, t *Table) (srv *server.Server, err error) {
+func (h *Hub) connect(ctx context.Context, t *Table, r Request) (srv *server.Server, err error) {
 	defer guard.ReportWait(ctx, "")
+	turns := h.scans
+	if r.Targets[0].Dependent {
+		turns = h.joins
+	}
 	for {
 		select {
-		case h.scans <- struct{}{}:
-			t.scan.release = func() { <-h.scans }
+		case turns <- struct{}{}:
+			t.scan.release = func() { <-turns }
 			srv, t.scan.conn, err = h.dialer.Dial(ctx)
 			return srv, err
 		case <-ctx.Done():

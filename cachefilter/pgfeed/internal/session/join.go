@@ -32,7 +32,9 @@ func (t *Table) join(ctx context.Context, s *session, described time.Time) error
 	if err == nil && described.After(s.began) {
 		err = t.waitOutPublishing(ctx, now.Snapshot, report)
 	}
-	if err == nil {
+	if err == nil && t.shapes[0].Dependent {
+		t.scan.skip(now)
+	} else if err == nil {
 		err = t.scan.begin(ctx, t.shapes[0])
 	}
 	if err != nil {
@@ -44,7 +46,7 @@ func (t *Table) join(ctx context.Context, s *session, described time.Time) error
 
 func bindings(shapes []*catalog.Shape) (all []wal.Binding) {
 	for _, shape := range shapes {
-		b := wal.Binding{Relations: make(map[uint32]bool), Columns: shape.Columns, Dependent: shape.Dependent}
+		b := wal.Binding{Relations: make(map[uint32]bool), Columns: shape.Columns, Ignored: shape.Ignored, Dependent: shape.Dependent}
 		for _, id := range shape.Relations() {
 			b.Relations[id] = true
 		}

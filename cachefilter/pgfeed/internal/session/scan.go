@@ -45,6 +45,12 @@ func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 	return err
 }
 
+// skip ends the scan of a table whose keys nobody needs, as if it had run at now.
+func (s *scan) skip(now wal.Point) {
+	s.point = now
+	s.close()
+}
+
 func (s *scan) run(ctx context.Context, each func(wal.Key) error) error {
 	defer s.close()
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -44,6 +44,7 @@ type session struct {
 	began   time.Time
 	waiting atomic.Pointer[string] // what holds up the slot
 
+	history    server.History
 	stream     *wal.Stream
 	prober     *prober
 	beforeSlot wal.Snapshot
@@ -105,7 +106,10 @@ func (s *session) openStream(control *pgx.Conn) (slot wal.Slot, err error) {
 	if err != nil {
 		return slot, err
 	}
-	if slot, err = s.createSlot(ctx, conn, control); err == nil {
+	if s.history, err = server.HistoryOf(ctx, conn); err == nil {
+		slot, err = s.createSlot(ctx, conn, control)
+	}
+	if err == nil {
 		err = server.CheckSpare(ctx, control, 0)
 	}
 	if err == nil {

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,13 @@ type Table struct {
 
 // Estimate returns about how many rows the scan will read.
 func (t *Table) Estimate() int { return t.scan.estimate }
+
+// Origin names the history that the table is read from. Copies of a server share
+// its system and timeline until one is promoted, so it also names the server's run.
+func (t *Table) Origin() string {
+	s := t.session
+	return fmt.Sprintf("postgresql/%s/%d/%s", s.history.System, s.history.Timeline, s.server.Identity)
+}
 
 // Scan calls each with every key in the snapshot, until it fails. It runs once.
 func (t *Table) Scan(ctx context.Context, each func(wal.Key) error) error {

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
@@ -72,6 +73,9 @@ func (d *Decoder) Confirm(p Point) (left bool) {
 func (d *Decoder) decode(data []byte) (LSN, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if relation, ok := relationOfRow(data); ok {
+		return 0, d.change(relation, data)
+	}
 	message, err := pglogrepl.Parse(data)
 	if err != nil {
 		return 0, fmt.Errorf("decoding the stream: %w", err)
@@ -86,16 +90,23 @@ func (d *Decoder) decode(data []byte) (LSN, error) {
 	case *pglogrepl.RelationMessage:
 		d.layouts[m.RelationID], d.described = m.Columns, m.RelationID
 		delete(d.routes, m.RelationID)
-	case *pglogrepl.InsertMessage:
-		d.change(m.RelationID, change{Insert, nil, m.Tuple})
-	case *pglogrepl.UpdateMessage:
-		d.change(m.RelationID, change{Update, m.OldTuple, m.NewTuple})
-	case *pglogrepl.DeleteMessage:
-		d.change(m.RelationID, change{Delete, m.OldTuple, nil})
 	case *pglogrepl.TruncateMessage:
 		d.truncate(m.RelationIDs)
 	}
 	return 0, nil
+}
+
+// relationOfRow reads the start of an insert, update or delete.
+func relationOfRow(data []byte) (relation uint32, ok bool) {
+	if len(data) < 5 {
+		return 0, false
+	}
+	switch pglogrepl.MessageType(data[0]) {
+	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
+		return binary.BigEndian.Uint32(data[1:]), true
+	default:
+		return 0, false
+	}
 }
 
 func (d *Decoder) part(s *Subscription) *Transaction {
@@ -121,18 +132,32 @@ func (d *Decoder) routesOf(relation uint32) []*route {
 	return routes
 }
 
-func (d *Decoder) change(relation uint32, c change) {
+// change parses a row only if someone needs its key, so the rows of other tables
+// cost little and cannot break the stream.
+func (d *Decoder) change(relation uint32, data []byte) (err error) {
 	d.current.touched[relation] = true
+	var c change
 	for _, r := range d.routesOf(relation) {
-		t := d.part(r.to)
 		// A change under its root's name follows the partition's own layout. If that
 		// partition was not scanned, deleting its keys could remove others' fingerprints.
 		if d.described != 0 && !r.Relations[d.described] {
-			r.to.spoil(t, errNewPartition)
+			r.to.spoil(d.part(r.to), errNewPartition)
 		}
-		r.record(t, c)
+		if len(r.Columns) == 0 {
+			d.part(r.to).All = true
+			continue
+		}
+		if c == (change{}) {
+			if c, err = parseChange(data); err != nil {
+				return err
+			}
+		}
+		if !r.ignores(c) {
+			r.record(d.part(r.to), c)
+		}
 	}
 	d.described = 0
+	return nil
 }
 
 func (d *Decoder) truncate(relations []uint32) {

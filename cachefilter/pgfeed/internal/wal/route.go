@@ -3,6 +3,7 @@ package wal
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -19,14 +20,24 @@ type route struct {
 	Binding
 	to        *Subscription
 	positions []int // of the key's columns; nil unless all are in the replica identity
+	compared  []int // of the columns that are not ignored; nil unless the identity is the whole row
 
 	before, after Key // reused
 }
 
 func newRoute(to *Subscription, b Binding, layout []*pglogrepl.RelationMessageColumn) *route {
 	r := &route{Binding: b, to: to, before: make(Key, len(b.Columns)), after: make(Key, len(b.Columns))}
+	const inIdentity = 1
+	for at, c := range layout {
+		if c.Flags&inIdentity == 0 || len(b.Ignored) == 0 {
+			r.compared = nil
+			break
+		}
+		if !slices.Contains(b.Ignored, c.Name) {
+			r.compared = append(r.compared, at)
+		}
+	}
 	for _, name := range b.Columns {
-		const inIdentity = 1
 		at := slices.IndexFunc(layout, func(c *pglogrepl.RelationMessageColumn) bool { return c.Name == name })
 		if at < 0 || layout[at].Flags&inIdentity == 0 {
 			r.positions = nil
@@ -42,6 +53,31 @@ func newRoute(to *Subscription, b Binding, layout []*pglogrepl.RelationMessageCo
 type change struct {
 	op       Op
 	old, new *pglogrepl.TupleData
+}
+
+func parseChange(data []byte) (change, error) {
+	message, err := pglogrepl.Parse(data)
+	switch m := message.(type) {
+	case *pglogrepl.InsertMessage:
+		return change{Insert, nil, m.Tuple}, nil
+	case *pglogrepl.UpdateMessage:
+		return change{Update, m.OldTuple, m.NewTuple}, nil
+	case *pglogrepl.DeleteMessage:
+		return change{Delete, m.OldTuple, nil}, nil
+	}
+	return change{}, fmt.Errorf("decoding a row of the stream: %w", err)
+}
+
+// ignores reports whether c is an update that leaves all but the ignored columns as they were.
+func (r *route) ignores(c change) bool {
+	if r.compared == nil || c.op != Update || c.old == nil {
+		return false
+	}
+	return !slices.ContainsFunc(r.compared, func(at int) bool {
+		old, new := c.old.Columns[at], c.new.Columns[at]
+		// The server leaves out a value that is stored out of line only if it did not change.
+		return new.DataType != pglogrepl.TupleDataTypeToast && (old.DataType != new.DataType || !bytes.Equal(old.Data, new.Data))
+	})
 }
 
 func (r *route) record(t *Transaction, c change) {

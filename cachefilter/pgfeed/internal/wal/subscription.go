@@ -17,8 +17,9 @@ var errBacklog = fmt.Errorf("more than %d MiB of changed keys are waiting: a tra
 // A Binding says where a table keeps a subscriber's key.
 type Binding struct {
 	Relations map[uint32]bool // the table and all that hold its rows
-	Columns   []string
-	Dependent bool // its rows are part of a value, and do not make a key exist
+	Columns   []string        // with none, any change may concern any key
+	Ignored   []string        // columns whose updates change no value
+	Dependent bool            // its rows are part of a value, and do not make a key exist
 }
 
 // A Subscription is a queue of committed transactions for one consumer. The
