@@ -5,11 +5,9 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
@@ -28,13 +26,15 @@ var (
 // and must be closed.
 type Cache[K comparable, V any] struct {
 	// These are fixed by New. Those that a hit needs come first.
-	store     *store.Store[K, V, load.Flight[K, V]]
+	store     *store.Store[K, V, flight[K, V]]
 	lookups   lookupCounters
 	timers    bool // entries have Timers
 	fed       bool // the guard has a feed, so values need its lease
 	clock     *clock.Clock
 	lifetimes store.Lifetimes
+	asOf      atomic.Int64    // see currentAsOf; the one field here that changes
 	guard     *guard.Guard[K] // nil without a Source
+	guardSet  chan struct{}   // closed once guard is, for its callbacks
 	config    Config[K, V]
 
 	policy      *policy.Policy
@@ -43,15 +43,14 @@ type Cache[K comparable, V any] struct {
 	maintenance *clock.Alarm
 	expiry      *clock.Alarm
 
-	maxCost atomic.Int64 // written under resizing
-	closed  atomic.Bool
+	maxCost   atomic.Int64 // written under resizing
+	closed    atomic.Bool
+	closeDone chan struct{}
 
 	_            [cacheLine]byte // the rest is written more often
 	refusals     atomic.Uint64
 	staleAnswers atomic.Uint64
-	failedWrites failedWrites
 	resizing     sync.Mutex
-	closeOnce    sync.Once
 }
 
 // A Cache is compiled in the user's package, which can inline a function of an
@@ -68,42 +67,46 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	c := &Cache[K, V]{
 		config:    config,
 		clock:     clock.New(),
+		closeDone: make(chan struct{}),
 		timers:    config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
 		lifetimes: store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
 	}
-	c.failedWrites.keep = doubt.CommitGrace + min(config.LoadTimeout, time.Hour)
+	c.asOf.Store(int64(clock.Never))
 	if config.Metrics {
 		c.lookups = newLookupCounters()
 	}
 
-	storeConfig := store.Config[K, V]{
+	storeConfig := store.Config[K, V, flight[K, V]]{
 		Clock:       c.clock,
 		Stripes:     stripesFor(config.MaxCost),
 		Timers:      c.timers,
 		Lifetimes:   c.lifetimes,
 		MaxAbsences: config.MaxNegatives,
 		OnDeadline:  c.expireBy,
+		KeyOf:       func(f *flight[K, V]) *K { return &f.Key },
+		OnObsolete:  (*flight[K, V]).obsolete,
 	}
 	if config.OnEvict != nil {
-		c.notifier = &notifier[K, V]{logger: config.Logger, onEvict: func(x store.Exit[K, V]) {
+		c.notifier = &notifier[K, V]{logger: config.Logger, maxCost: &c.maxCost, onEvict: func(x store.Exit[K, V]) {
 			config.OnEvict(c.store.KeyOf(x.Entry), x.Entry.Value, Cause(x.Cause))
 		}}
 		storeConfig.OnExit = c.notifier.queue
 	}
-	c.store = store.New(storeConfig, func(f *load.Flight[K, V]) *K { return &f.Key })
+	c.store = store.New(storeConfig)
 	c.setMaxCost(config.MaxCost)
 	c.policy = policy.New(c.store, c.budget())
 	c.maintenance = clock.NewAlarm(c.clock, c.policy.Maintain)
 	c.expiry = clock.NewAlarm(c.clock, c.expire)
 	c.loads = load.NewRunner(load.Config[K, V]{
-		Clock:    c.clock,
-		Sink:     (*sink[K, V])(c),
-		Load:     config.Load,
-		LoadMany: config.LoadMany,
-		MaxLoads: config.MaxLoads,
-		MaxBatch: config.MaxBatch,
-		Timeout:  config.LoadTimeout,
-		Logger:   config.Logger,
+		Clock:       c.clock,
+		Load:        c.observedLoad(),
+		LoadMany:    c.observedLoadMany(),
+		LoadContext: config.LoadContext,
+		Pace:        c.notifier.pace,
+		MaxLoads:    config.MaxLoads,
+		MaxBatch:    config.MaxBatch,
+		Timeout:     config.LoadTimeout,
+		Logger:      config.Logger,
 	})
 	if err := c.startGuard(); err != nil {
 		return nil, err
@@ -131,17 +134,21 @@ func stripesFor(maxCost int64) int {
 // Close waits for OnEvict. It waits one second at most for a loader that
 // ignores the end of its context.
 func (c *Cache[K, V]) Close() {
-	c.closeOnce.Do(func() {
-		c.closed.Store(true)
-		c.loads.Close()
-		if c.guard != nil {
-			c.guard.Close()
-		}
-		c.store.Close(c.notifier.deliver)
+	if c.closed.Swap(true) {
+		<-c.closeDone
+		return
+	}
+	c.loads.Close()
+	if c.guard != nil {
+		c.guard.Close()
+	}
+	defer func() { // also if OnEvict calls runtime.Goexit
 		c.expiry.Stop()
 		c.maintenance.Stop()
 		c.policy.Close()
 		c.loads.AwaitLoaders()
-		c.store.AwaitExits()
-	})
+		c.store.Silence()
+		close(c.closeDone)
+	}()
+	c.store.Close(c.notifier.deliver)
 }

@@ -32,8 +32,7 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 		return value, false
 	}
 	hash, asOf, op := c.store.Hash(key), c.currentAsOf(), Keep
-	c.store.Expect(hash)
-	r := c.store.Compute(hash, key, func(old *store.Entry[K, V]) store.Action[K, V] {
+	r := c.store.Compute(hash, key, func(old *store.Entry[K, V], doubts store.Doubts) store.Action[K, V] {
 		now := store.Unread
 		if c.timers || c.config.TTL > 0 || c.config.TTLFunc != nil || old != nil && old.Expires != clock.Never {
 			now = c.clock.Now()
@@ -49,7 +48,7 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 		switch next, op = f(value, cached); op {
 		case Store:
 			value = next
-			return store.Action[K, V]{Write: true, Entry: c.successor(hash, key, next, old, now), Cause: store.Replaced, Now: now}
+			return store.Action[K, V]{Write: true, Entry: c.successor(hash, key, next, old, doubts, now), Cause: store.Replaced, Now: now}
 		case Remove:
 			return store.Action[K, V]{Write: true, Cause: store.Deleted}
 		}
@@ -64,7 +63,7 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 
 // successor returns the entry for a value that was computed from old, or from
 // nothing if that is nil. It returns nil if the value is refused.
-func (c *Cache[K, V]) successor(hash uint64, key K, value V, old *store.Entry[K, V], now clock.Instant) *store.Entry[K, V] {
+func (c *Cache[K, V]) successor(hash uint64, key K, value V, old *store.Entry[K, V], doubts store.Doubts, now clock.Instant) *store.Entry[K, V] {
 	e := c.newEntry(hash, key, value, c.costAfter(old), c.ttlOf(key, value, c.config.TTL), now)
 	if e == nil {
 		return nil
@@ -72,16 +71,15 @@ func (c *Cache[K, V]) successor(hash uint64, key K, value V, old *store.Entry[K,
 	if c.lifetimes.Idle > 0 {
 		c.markUsed(e, c.clock.Now()) // f may have taken long
 	}
-	if old == nil {
+	if old != nil && c.config.TTLFunc == nil {
+		e.Expires = old.Expires
+	}
+	if e.Expires = doubts.Given.Limit(e.Expires); old == nil {
 		return e
 	}
-	if c.config.TTLFunc == nil {
-		e.Expires = old.Expires
-	} else {
-		e.Expires = min(e.Expires, c.failedWrites.settledAt(hash, now, now))
-	}
+	// The value is no fresher than the one that it was made from.
+	e.Expires = doubts.Loaded.Limit(e.Expires)
 	if c.timers {
-		// The value is no fresher than the one that it was made from.
 		t, was := e.Timers(), old.Timers()
 		t.Born, t.TTL = was.Born, was.TTL
 		t.RefreshAt.Store(was.RefreshAt.Load())

@@ -35,7 +35,8 @@ type Config[K comparable, V any] struct {
 	// is no limit.
 	IdleTTL time.Duration
 
-	// OnEvict is called once for each stored value that leaves, for any cause.
+	// OnEvict is called once for each stored value that leaves, for any cause, and
+	// for a loaded value that was not stored and reached no caller.
 	// It runs with no lock of the cache held, on a background goroutine or on
 	// one that is writing to the cache, and calls may overlap. It may use any
 	// method but Wait and Close. If it falls behind, writers are slowed. If it
@@ -56,6 +57,12 @@ type Config[K comparable, V any] struct {
 	// keys must pass on its context.
 	Load     func(context.Context, K) (V, error)
 	LoadMany func(context.Context, []K) (map[K]V, error)
+
+	// LoadContext chooses which of a caller's context values a load gets. The load has
+	// the values of the result, and never its deadline or cancellation. The default is
+	// none: a load is shared, cached and may outlast its caller, so a transaction or a
+	// tenant in the context would reach other callers.
+	LoadContext func(caller context.Context) context.Context
 
 	// NegativeTTL is how long to remember that a key was not found. The default
 	// is not to. MaxNegatives bounds such keys, apart from MaxCost; the default
@@ -85,8 +92,8 @@ type Config[K comparable, V any] struct {
 
 	// MaxBatch lets the misses of different callers share calls of LoadMany, and
 	// limits each call to this many keys. A miss waits up to 1 ms for others, and
-	// not at all if it is alone. The call has the context values of one of the
-	// callers, so the default is to share none.
+	// not at all if it is alone. If a shared call fails, each caller's keys
+	// are tried again apart. The default is to share none.
 	MaxBatch int
 
 	// Source tells which keys exist, so that the others are not loaded.
@@ -97,6 +104,11 @@ type Config[K comparable, V any] struct {
 	// go unseen. The default is 2 s.
 	MaxLag time.Duration
 
+	// ReplicaLag says that the loader may read a copy of the store that is up to this
+	// far behind. A value or an absence that is loaded within that time of a change to
+	// its key ends with that time. The default is 0: the loader reads the primary.
+	ReplicaLag time.Duration
+
 	// EventualAbsent lets a cache with a feed say "not found" at once, although
 	// the row may have been inserted up to MaxLag ago. By default it first makes
 	// sure, which takes a round trip that all callers share.
@@ -105,6 +117,7 @@ type Config[K comparable, V any] struct {
 	// Audit is the share, from 0 to 1, of the keys that the Source rules out
 	// to load anyway. A key that turns out to exist is returned. If no recent
 	// change explains it, it is counted and logged, and the keys are rescanned.
+	// Every load that runs anyway is checked so, also with the default of 0.
 	Audit float64
 }
 
@@ -116,11 +129,20 @@ const (
 
 func (c *Config[K, V]) hasLoader() bool { return c.Load != nil || c.LoadMany != nil }
 
+// hasGroup reports whether the Source knows only of the changes that caches report.
+func (c *Config[K, V]) hasGroup() bool {
+	_, ok := c.Source.(guard.Group[K])
+	return ok
+}
+
 func (c *Config[K, V]) setDefaults() {
 	c.MaxNegatives = cmp.Or(c.MaxNegatives, defaultMaxNegatives)
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, defaultLoadTimeout)
 	c.MaxLoads = cmp.Or(c.MaxLoads, defaultMaxLoads)
 	c.MaxLag = cmp.Or(c.MaxLag, guard.DefaultMaxLag)
+	if c.hasGroup() {
+		c.NegativeTTL = min(c.NegativeTTL, c.TTL)
+	}
 }
 
 func (c *Config[K, V]) validate() error {
@@ -131,6 +153,8 @@ func (c *Config[K, V]) validate() error {
 		return fmt.Errorf("cachefilter: Audit is %g, want 0 to 1", c.Audit)
 	case c.Audit > 0 && c.Source == nil:
 		return errors.New("cachefilter: Audit needs a Source")
+	case c.hasGroup() && c.TTL == 0:
+		return errors.New("cachefilter: this Source needs a TTL above 0, since a writer can die between its commit and its report")
 	case c.RefreshAfter > 0 && !c.hasLoader():
 		return errors.New("cachefilter: RefreshAfter needs Load or LoadMany")
 	case c.MaxBatch > 0 && c.LoadMany == nil:
@@ -147,6 +171,7 @@ func (c *Config[K, V]) validate() error {
 		notNegative("LoadTimeout", c.LoadTimeout),
 		notNegative("MaxLoads", c.MaxLoads),
 		notNegative("MaxLag", c.MaxLag),
+		notNegative("ReplicaLag", c.ReplicaLag),
 	)
 }
 

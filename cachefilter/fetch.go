@@ -8,133 +8,149 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 )
 
-// A want is one caller's need of one key that missed.
-type want[K comparable, V any] struct {
+// A miss is one caller's need of one key that is not cached.
+type miss[K comparable, V any] struct {
 	hash        uint64
 	key         K
 	audit       bool // load it although the guard may rule it out
 	unconfirmed bool // it seems absent, but may have just been inserted
 
-	flight  *load.Flight[K, V]
-	joining load.Joining // Refused if the flight is its own
-
 	answered bool
+	outcome  Outcome
 	value    V
 	err      error
 }
 
-func (w *want[K, V]) answer(value V, err error) { w.answered, w.value, w.err = true, value, err }
-func (w *want[K, V]) fail(err error)            { w.answered, w.err = true, err }
-
-// failed reports whether the answer is neither a value nor an absence.
-func (w *want[K, V]) failed() bool {
-	return w.err != nil && w.err != ErrNotFound //nolint:errorlint // an absence is never wrapped
+func (m *miss[K, V]) answer(outcome Outcome, value V, err error) {
+	m.answered, m.outcome, m.value, m.err = true, outcome, value, err
 }
 
-// fetch answers every want.
-//
-// It waits here and not in a helper: after a switch of goroutines the processor
-// mispredicts each return, which costs about as much as a miss.
-func (c *Cache[K, V]) fetch(by *caller[V], kind load.Kind, wants []want[K, V]) {
+func (m *miss[K, V]) fail(outcome Outcome, err error) { m.answer(outcome, *new(V), err) }
+
+// failed reports whether the answer is neither a value nor an absence.
+func (m *miss[K, V]) failed() bool {
+	return m.err != nil && m.err != ErrNotFound //nolint:errorlint // an absence is never wrapped
+}
+
+// fetch answers every miss: it confirms absences, loads the rest, and falls back on
+// stale values.
+func (c *Cache[K, V]) fetch(by *caller[V], kind load.Kind, misses []miss[K, V]) {
 	if c.exact() {
-		defer c.confirm(by.ctx, wants)()
+		defer c.confirm(by.ctx, misses)()
 	}
-	// In a second round, whatever is loading began after this call did.
-	for again, distrust := true, c.exact(); again; distrust = false {
-		q, err := c.request(by, kind, wants)
-		if q != nil {
-			err = q.Wait()
-			c.notifier.helpAside(by.ctx, q.Added())
-		}
-		again = collect(wants, err, distrust)
-		if q != nil {
-			q.Recycle()
+	// In a later round, whatever is loading began after this call did.
+	for again, distrust, apart := true, c.exact(), false; again; distrust = false {
+		results := c.loadMisses(by, kind, apart, misses)
+		again = false
+		for i := range misses {
+			m := &misses[i]
+			if m.answered {
+				continue
+			}
+			r := &results[0]
+			if results = results[1:]; r.Own {
+				m.outcome = Loaded
+			} else if m.outcome != Loaded {
+				m.outcome = Shared
+			}
+			switch {
+			case r.Collateral:
+				again, apart = true, true
+			case distrust && r.Late && errors.Is(r.Err, ErrNotFound):
+				again = true // the load may have missed a row that was committed before this call
+			default:
+				m.answer(m.outcome, r.Value, r.Err)
+			}
 		}
 	}
 	if c.config.StaleIfError > 0 {
-		c.serveStale(by.ctx, wants)
+		c.serveStale(by.ctx, misses)
 	}
 }
 
-// request joins or starts a load for each want that has no answer. It returns nil
-// if there is none, or with the reason why it must not.
-func (c *Cache[K, V]) request(by *caller[V], kind load.Kind, wants []want[K, V]) (q *load.Request[K, V], err error) {
+// loadMisses joins or starts a load for each miss that has no answer, and waits. It
+// returns a result for each that still has none.
+func (c *Cache[K, V]) loadMisses(by *caller[V], kind load.Kind, apart bool, misses []miss[K, V]) []load.Result[K, V] {
+	err := by.ctx.Err()
 	if c.closed.Load() {
-		return nil, ErrClosed
+		err = ErrClosed
 	}
-	if err := by.ctx.Err(); err != nil {
-		return nil, err
-	}
-	for i := range wants {
-		if w := &wants[i]; !w.answered {
-			if q == nil {
-				q = c.loads.NewRequest(by.ctx, kind)
-			}
-			c.claim(q, w, by.load)
-		}
-	}
-	if q != nil {
-		q.Submit()
-	}
-	return q, nil
-}
-
-// collect answers each want with its flight's result, or else with err.
-//
-// A load that was already running may have missed a row that was committed
-// before this call. With distrust, its "not found" is no answer, and collect
-// reports that it left such wants.
-func collect[K comparable, V any](wants []want[K, V], err error, distrust bool) (again bool) {
-	for i := range wants {
-		w := &wants[i]
-		if w.answered {
-			continue
-		}
-		switch f := w.flight; {
-		case f == nil || !f.Ended() || err != nil && errors.Is(f.Err, context.Canceled):
-			w.fail(err)
-		case distrust && w.joining == load.JoinedLater && errors.Is(f.Err, ErrNotFound):
-			w.flight, again = nil, true
+	q := c.loads.NewRequest(by.ctx, kind)
+	q.Apart = apart
+	for i := range misses {
+		switch m := &misses[i]; {
+		case m.answered:
+		case err != nil:
+			m.fail(m.outcome, err)
 		default:
-			w.answer(f.Value, f.Err)
+			c.join(&q, m, by, apart && len(misses) == 1)
 		}
 	}
-	return again
+	return q.Wait()
 }
 
-// claim gives a want the answer that has arrived since its lookup, or else a
-// flight to wait for.
-func (c *Cache[K, V]) claim(q *load.Request[K, V], w *want[K, V], loader func(context.Context) (V, error)) {
-	c.store.Expect(w.hash)
-	key := w.key
-	c.store.Claim(w.hash, key, func(current *load.Flight[K, V]) *load.Flight[K, V] {
-		if c.store.MayContain(w.hash) {
-			if e, _ := c.peek(w.hash, key); e != nil {
-				w.answer(e.Value, nil)
-				return nil
+// join makes the request wait for a flight of m's key: the one under way, or else a
+// new one. If an answer has arrived since the lookup, it gives m that instead.
+func (c *Cache[K, V]) join(q *load.Request[K, V], m *miss[K, V], by *caller[V], alone bool) {
+	for seen := (keyState[K, V]{}); !c.answerFromCache(m, &seen); {
+		joining, err := load.Refused, error(nil)
+		if f := seen.Claim; f != nil && !c.outlived(f) {
+			if joining, err = q.Join(&f.Flight, false, c.oldestJoinable()); joining == load.Entangled {
+				joining, err = c.joinStandIn(q, f, by)
 			}
 		}
-		if !c.exact() && c.remembersAbsent(w.hash, key) {
-			w.fail(ErrNotFound)
-			return nil
-		}
-		if current != nil {
-			var err error
-			if w.joining, err = q.Join(current, c.oldestJoinable()); err != nil {
-				w.fail(err)
-				return nil
-			} else if w.joining != load.Refused {
-				w.flight = current
-				return nil
+		if joining == load.Refused && err == nil {
+			f := c.newFlight(q, m.hash, m.key, by)
+			f.Alone, f.doubt, f.audited = f.Alone || alone, seen.Doubt, m.audit
+			if c.store.Claim(m.hash, f, &seen) {
+				// Others can find it now, so this can fail like any other Join.
+				joining, err = q.Join(&f.Flight, true, 0)
 			}
 		}
-		w.flight = q.Add(c.store.CopyKey(key), loader)
-		w.flight.Hash, w.flight.TTL = w.hash, c.config.TTL
-		return w.flight
-	})
-	if w.audit && w.flight != nil && w.joining == load.Refused {
-		w.flight.Audit = c.guard.Audit(key)
+		if err != nil {
+			m.fail(m.outcome, err)
+		}
+		if err != nil || joining == load.Joined {
+			return
+		}
 	}
+}
+
+// joinStandIn is for a loader that needs a key whose flight f is, by way of a batch,
+// waiting for that loader. The key is loaded once more, alone. f keeps the claim, or
+// else the batches of a real cycle could be formed again without end.
+func (c *Cache[K, V]) joinStandIn(q *load.Request[K, V], f *flight[K, V], by *caller[V]) (load.Joining, error) {
+	for {
+		last := f.standIn.Load()
+		if last != nil {
+			if joining, err := q.Join(&last.Flight, false, c.oldestJoinable()); joining == load.Joined || err != nil {
+				return joining, err
+			}
+		}
+		next := c.newFlight(q, f.hash, f.Key, by)
+		next.Alone, next.claim, next.doubt = true, f, f.doubt
+		if f.standIn.CompareAndSwap(last, next) {
+			if joining, err := q.Join(&next.Flight, true, 0); joining == load.Joined || err != nil {
+				return joining, err
+			}
+		}
+	}
+}
+
+func (c *Cache[K, V]) answerFromCache(m *miss[K, V], seen *keyState[K, V]) bool {
+	if seen.Entry != nil {
+		if e, _ := c.peek(m.hash, m.key); e != nil {
+			m.answer(Hit, e.Value, nil)
+		}
+	} else if seen.Absence != nil && !c.exact() && c.remembersAbsent(m.hash, m.key) {
+		m.fail(RuledOut, ErrNotFound)
+	}
+	return m.answered
+}
+
+// outlived reports whether f may have read a value that must no longer be served.
+func (c *Cache[K, V]) outlived(f *flight[K, V]) bool {
+	return f.doubt.Until != 0 && c.clock.NowFor(f.doubt.Until) >= f.doubt.Until
 }
 
 // oldestJoinable returns when a load must have begun for a caller to share it.
@@ -148,19 +164,19 @@ func (c *Cache[K, V]) oldestJoinable() clock.Instant {
 	return 0
 }
 
-// serveStale answers the wants that failed with values that StaleIfError allows.
-// Any write would have removed such a value, so one that is still stored was
+// serveStale answers the misses whose loads failed with values that StaleIfError
+// allows. Any write would have removed such a value, so one that is still stored was
 // neither deleted nor replaced.
-func (c *Cache[K, V]) serveStale(ctx context.Context, wants []want[K, V]) {
+func (c *Cache[K, V]) serveStale(ctx context.Context, misses []miss[K, V]) {
 	if c.closed.Load() || errors.Is(ctx.Err(), context.Canceled) {
 		return
 	}
-	for i := range wants {
-		if w := &wants[i]; w.failed() {
-			if e, _ := c.peekStale(w.hash, w.key, c.config.StaleIfError); e != nil {
+	for i := range misses {
+		if m := &misses[i]; m.failed() && m.outcome != 0 {
+			if e, _ := c.peekStale(m.hash, m.key, c.config.StaleIfError); e != nil {
 				e.Touch()
 				c.staleAnswers.Add(1)
-				w.answer(e.Value, nil)
+				m.answer(Stale, e.Value, nil)
 			}
 		}
 	}

@@ -14,11 +14,19 @@ import (
 //
 // Read it before the entry. In the other order, the feed could remove the entry
 // and pass a barrier in between, and the old value would look current.
+//
+// An earlier instant is always safe, so the guard is asked only when the cache's
+// own copy has used up half of its time.
 func (c *Cache[K, V]) currentAsOf() clock.Instant {
-	if !c.fed {
-		return clock.Never
+	asOf := clock.Instant(c.asOf.Load())
+	if halfTime := asOf.Plus(c.config.MaxLag / 2); !c.fed || c.clock.NowFor(halfTime) < halfTime {
+		return asOf
 	}
-	return c.clock.Instant(c.guard.CurrentAsOf())
+	latest := c.instantOf(c.guard.CurrentAsOf())
+	if latest != asOf {
+		c.asOf.Store(int64(latest))
+	}
+	return latest
 }
 
 // endOf returns the instant from which e may not be served.

@@ -199,15 +199,6 @@ func TestWhatIsLoadedAfterAFailedWriteEndsWithItsGrace(t *testing.T) {
 		_ = d.cache.Write(t.Context(), "other", func(context.Context) error { return errDown })
 		straddling.answer(1)
 		wantMiss(t, d.cache, "k")
-
-		for _, key := range names(2) {
-			time.Sleep(time.Hour)
-			d.get(key)
-			d.next(key).answer(1)
-		}
-		if d.cache.failedWrites.any.Load() {
-			t.Error("failed writes are kept for ever")
-		}
 	})
 }
 

@@ -17,19 +17,27 @@ var (
 // context's or [ErrClosed]. Errors are never cached.
 //
 // Callers of one key share one load, and each waits only as long as its own
-// context allows. The load has the first caller's context values, and ends at
-// LoadTimeout or Close. If the key is written during the load, those who were
-// waiting get the load's result, but it is not stored and no later caller sees
-// it. If the loader panics, the call that started it panics too, the others get
-// an error, and the panic is logged.
+// context allows. The load has none of their context values, unless
+// Config.LoadContext passes them on, and ends at LoadTimeout or Close.
+//
+// If the key is written during the load, those who were waiting get the load's
+// result, but it is not stored and no later caller sees it. If the loader panics,
+// the call that started it panics too, the others get an error, and the panic is logged.
 func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K) (value V, err error) {
 	by := caller[V]{ctx: ctx}
 	value, ok, hash := c.read(key, &by)
-	if ok {
-		return value, nil
+	if !ok {
+		value, _, err = c.loadOne(hash, key, &by)
 	}
-	if !c.config.hasLoader() {
-		return value, errNoLoader
+	return value, err
+}
+
+// Lookup is [Cache.GetOrLoad], and also says how the call was answered.
+func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (V, Outcome, error) {
+	by := caller[V]{ctx: ctx}
+	value, ok, hash := c.read(key, &by)
+	if ok {
+		return value, Hit, nil
 	}
 	return c.loadOne(hash, key, &by)
 }
@@ -44,19 +52,23 @@ func (c *Cache[K, V]) GetOrLoadFunc(ctx context.Context, key K, load func(contex
 	}
 	by := caller[V]{ctx, load}
 	value, ok, hash := c.read(key, &by)
-	if ok {
-		return value, nil
+	if !ok {
+		value, _, err = c.loadOne(hash, key, &by)
 	}
-	return c.loadOne(hash, key, &by)
+	return value, err
 }
 
-func (c *Cache[K, V]) loadOne(hash uint64, key K, by *caller[V]) (value V, err error) {
-	wants := [...]want[K, V]{{hash: hash, key: key}}
-	if c.screen(&wants[0]) {
-		return value, ErrNotFound
+func (c *Cache[K, V]) loadOne(hash uint64, key K, by *caller[V]) (value V, _ Outcome, _ error) {
+	if by.load == nil && !c.config.hasLoader() {
+		return value, 0, errNoLoader
 	}
-	c.fetch(by, load.Single, wants[:])
-	return wants[0].value, wants[0].err
+	misses := [...]miss[K, V]{{hash: hash, key: key}}
+	m := &misses[0]
+	if c.screen(m) {
+		return value, RuledOut, ErrNotFound
+	}
+	c.fetch(by, load.Single, misses[:])
+	return m.value, m.outcome, m.err
 }
 
 // GetOrLoadMany is [Cache.GetOrLoad] for several keys. Those that are neither
@@ -77,25 +89,25 @@ func (c *Cache[K, V]) GetOrLoadMany(ctx context.Context, keys []K) (values map[K
 		values[key] = value
 	}
 	by := caller[V]{ctx: ctx}
-	var wants []want[K, V]
+	var misses []miss[K, V]
 	for i, key := range keys {
 		if value, ok, hash := c.read(key, &by); ok {
 			found(key, value)
-		} else if w := (want[K, V]{hash: hash, key: key}); !c.screen(&w) {
-			if wants == nil {
-				wants = make([]want[K, V], 0, len(keys)-i)
+		} else if m := (miss[K, V]{hash: hash, key: key}); !c.screen(&m) {
+			if misses == nil {
+				misses = make([]miss[K, V], 0, len(keys)-i)
 			}
-			wants = append(wants, w)
+			misses = append(misses, m)
 		}
 	}
-	if len(wants) > 0 {
-		c.fetch(&by, load.Bulk, wants)
+	if len(misses) > 0 {
+		c.fetch(&by, load.Bulk, misses)
 	}
-	for i := range wants {
-		if w := &wants[i]; w.err == nil {
-			found(w.key, w.value)
-		} else if err == nil && w.failed() {
-			err = w.err
+	for i := range misses {
+		if m := &misses[i]; m.err == nil {
+			found(m.key, m.value)
+		} else if err == nil && m.failed() {
+			err = m.err
 		}
 	}
 	return values, err

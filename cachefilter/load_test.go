@@ -210,8 +210,8 @@ func TestLoadOutlivesTheCallerWhoStartedIt(t *testing.T) {
 		first, second, load := d.get("k"), d.get("k"), d.next("k")
 		first.cancel()
 		first.want(0, context.Canceled)
-		if load.ctx.Err() != nil || load.ctx.Value(callerKey{}) != "value" {
-			t.Error("the load has the caller's cancellation, or lacks its values")
+		if load.ctx.Err() != nil || load.ctx.Value(callerKey{}) != nil {
+			t.Error("the load has the caller's cancellation, or its values")
 		}
 		load.answer(1)
 		second.want(1, nil)

@@ -2,7 +2,6 @@ package cachefilter
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"runtime/debug"
 	"sync"
@@ -17,11 +16,11 @@ type Cause uint8
 
 // The causes.
 const (
-	Evicted  = Cause(store.Evicted)  // to stay within MaxCost
-	Expired  = Cause(store.Expired)  // its TTL or IdleTTL passed
-	Replaced = Cause(store.Replaced) // by Set, Compute or a load
-	Deleted  = Cause(store.Deleted)  // by the user, a change in the Source, or a load that found nothing
-	Cleared  = Cause(store.Cleared)  // by Clear or Close, or the start of the Source's feed
+	Evicted  Cause = Cause(store.Evicted)  // to stay within MaxCost
+	Expired  Cause = Cause(store.Expired)  // its TTL or IdleTTL passed
+	Replaced Cause = Cause(store.Replaced) // by Set, Compute or a load
+	Deleted  Cause = Cause(store.Deleted)  // by the user, a change in the Source, or a load that found nothing
+	Cleared  Cause = Cause(store.Cleared)  // by Clear or Close, or the start of the Source's feed
 )
 
 func (c Cause) String() string {
@@ -39,8 +38,10 @@ const (
 	// too, and would otherwise recurse as deep as the backlog is long.
 	maxHelpers = 1 << 14
 
-	// maxReadDelay bounds how long a read waits for its helper, for each value.
-	maxReadDelay = 100 * time.Millisecond
+	// maxReadDelay bounds how long a load waits for its helper, for each value, while
+	// there are at most maxLateHelpers. Beyond that, loads would pile up without end.
+	maxReadDelay   = 100 * time.Millisecond
+	maxLateHelpers = 256
 )
 
 // A notifier calls OnEvict. The user's own write delivers the value that it
@@ -48,17 +49,19 @@ const (
 // so that a slow OnEvict holds up no lock, load or feed.
 //
 // Each value that is stored leaves once. So while every write to a cache with a
-// long backlog delivers one from it, the cache and the backlog together cannot
-// grow. Writers help and do not wait, since OnEvict may itself be the writer.
+// long backlog delivers as many values and as much cost as it adds, the cache and
+// the backlog together cannot grow. Writers help and do not wait, since OnEvict may itself be the writer.
 type notifier[K comparable, V any] struct {
 	onEvict func(store.Exit[K, V])
-	logger  *slog.Logger // may be nil
-	long    atomic.Bool  // the backlog is over maxBacklog; written under mu
+	logger  *slog.Logger  // may be nil
+	maxCost *atomic.Int64 // the cache's
+	long    atomic.Bool   // the backlog is over maxBacklog or maxCost; written under mu
 
 	_        [cacheLine]byte
 	helpers  atomic.Int32
 	mu       sync.Mutex
 	backlog  []store.Exit[K, V]
+	cost     uint64 // of the backlog, beyond the 1 for each value that maxBacklog bounds
 	draining bool
 }
 
@@ -78,9 +81,7 @@ func (n *notifier[K, V]) queue(x store.Exit[K, V]) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.backlog = append(n.backlog, x)
-	if len(n.backlog) == maxBacklog+1 {
-		n.long.Store(true)
-	}
+	n.measure(x.Entry.Cost() - 1)
 	if !n.draining {
 		n.draining = true
 		go n.drain()
@@ -97,10 +98,16 @@ func (n *notifier[K, V]) next(drainer bool) (x store.Exit[K, V], ok bool) {
 	}
 	x, n.backlog[0] = n.backlog[0], x
 	n.backlog = n.backlog[1:]
-	if len(n.backlog) == maxBacklog {
-		n.long.Store(false)
-	}
+	n.measure(1 - x.Entry.Cost())
 	return x, true
+}
+
+// measure takes note of a change to the backlog. It needs mu.
+func (n *notifier[K, V]) measure(addedCost int64) {
+	n.cost += uint64(addedCost)
+	if long := len(n.backlog) > maxBacklog || n.cost > uint64(n.maxCost.Load()); long != n.long.Load() {
+		n.long.Store(long)
+	}
 }
 
 func (n *notifier[K, V]) drain() {
@@ -121,8 +128,8 @@ func (n *notifier[K, V]) drain() {
 // behind reports whether writers must help. It is false on nil.
 func (n *notifier[K, V]) behind() bool { return n != nil && n.long.Load() }
 
-// help is called once for each value stored, with no lock held.
-func (n *notifier[K, V]) help() {
+// help is called with no lock held, by a writer who has stored so much.
+func (n *notifier[K, V]) help(values int, cost int64) {
 	if !n.behind() {
 		return
 	}
@@ -130,24 +137,33 @@ func (n *notifier[K, V]) help() {
 	if n.helpers.Add(1) > maxHelpers {
 		return
 	}
-	if x, ok := n.next(false); ok {
+	for (values > 0 || cost > 0) && n.behind() {
+		x, ok := n.next(false)
+		if !ok {
+			return
+		}
+		values, cost = values-1, cost-x.Entry.Cost()
 		n.deliver(x)
 	}
 }
 
-// helpAside is help for a read that has loaded so many values. The read is slowed
-// but does not run OnEvict itself, since it has a deadline, and its caller may
-// hold a lock that OnEvict takes.
-func (n *notifier[K, V]) helpAside(ctx context.Context, values int) {
+// pace is help for a load. The load is slowed but does not run OnEvict itself, since
+// its callers are waiting, and one of them may hold a lock that OnEvict takes.
+func (n *notifier[K, V]) pace(values int, cost int64) {
 	if values == 0 || !n.behind() {
 		return
 	}
-	ctx, done := context.WithTimeout(ctx, maxReadDelay*time.Duration(values))
+	var patience <-chan time.Time
+	if n.helpers.Load() <= maxLateHelpers {
+		patience = time.After(maxReadDelay * time.Duration(values))
+	}
+	helped := make(chan struct{})
 	go func() {
-		defer done()
-		for range values {
-			n.help()
-		}
+		defer close(helped)
+		n.help(values, cost)
 	}()
-	<-ctx.Done()
+	select {
+	case <-helped:
+	case <-patience:
+	}
 }

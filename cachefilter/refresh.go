@@ -15,22 +15,24 @@ func (c *Cache[K, V]) refresh(e *store.Entry[K, V], now clock.Instant, by *calle
 	if c.notifier.behind() {
 		return
 	}
-	t := e.Timers()
-	if due := t.RefreshAt.Load(); due > int64(now) || !t.RefreshAt.CompareAndSwap(due, int64(now.Plus(c.config.RefreshAfter))) {
-		return // another reader was first
-	}
 	if by == nil {
 		by = &caller[V]{ctx: context.Background()}
 	}
+	dueBy := now
+	if readAt, nested := load.ReadTime(by.ctx); nested {
+		dueBy = c.clock.Instant(readAt)
+	}
+	t := e.Timers()
+	if due := t.RefreshAt.Load(); due > int64(dueBy) || !t.RefreshAt.CompareAndSwap(due, int64(now.Plus(c.config.RefreshAfter))) {
+		return // it is not due, or another reader was first
+	}
 	q := c.loads.NewRequest(by.ctx, load.Refresh)
-	hash, key := e.ID.Hash(), c.store.KeyOf(e)
-	c.store.Claim(hash, key, func(current *load.Flight[K, V]) *load.Flight[K, V] {
-		if current != nil || c.store.Lookup(hash, key) != e {
-			return nil
+	f := c.newFlight(&q, e.ID.Hash(), e.Key, by)
+	f.cost, f.ttl, f.refreshes, f.oldBorn = c.costAfter(e), t.TTL, true, t.Born
+	for seen := (keyState[K, V]{Entry: e}); seen.Entry == e && seen.Claim == nil; {
+		if f.doubt = seen.Doubt; c.store.Claim(f.hash, f, &seen) {
+			q.Refresh(&f.Flight)
+			return
 		}
-		f := q.Add(key, by.load)
-		f.Hash, f.Cost, f.TTL, f.RefreshAt = hash, c.costAfter(e), t.TTL, &t.RefreshAt
-		return f
-	})
-	q.Submit()
+	}
 }

@@ -13,37 +13,37 @@ func (c *Cache[K, V]) exact() bool { return c.fed && !c.config.EventualAbsent }
 
 // screen reports whether a key that missed is known to be absent. If not, it
 // notes what fetch must do about it.
-func (c *Cache[K, V]) screen(w *want[K, V]) (absent bool) {
-	w.audit = c.config.Audit > 0 && rand.Float64() < c.config.Audit
+func (c *Cache[K, V]) screen(m *miss[K, V]) (absent bool) {
+	m.audit = c.config.Audit > 0 && rand.Float64() < c.config.Audit
 	if !c.exact() {
-		return c.ruledOut(w)
+		return c.ruledOut(m)
 	}
-	w.unconfirmed = !w.audit && !c.guard.MayContain(w.key) || c.remembersAbsent(w.hash, w.key)
+	m.unconfirmed = !m.audit && !c.guard.MayContain(m.key) || c.remembersAbsent(m.hash, m.key)
 	return false
 }
 
 // ruledOut reports whether the guard or a remembered absence answers, and counts that.
-func (c *Cache[K, V]) ruledOut(w *want[K, V]) bool {
-	if c.guard != nil && !w.audit && c.guard.Absent(w.key) {
+func (c *Cache[K, V]) ruledOut(m *miss[K, V]) bool {
+	if c.guard != nil && !m.audit && c.guard.Absent(m.key) {
 		return true
 	}
-	if c.remembersAbsent(w.hash, w.key) {
+	if c.remembersAbsent(m.hash, m.key) {
 		c.lookups.count(negativeHit)
 		return true
 	}
 	return false
 }
 
-// confirm answers the wants that still seem absent once the feed has caught up
+// confirm answers the misses that still seem absent once the feed has caught up
 // with this call. It may leave them to be loaded instead. Call done after that.
-func (c *Cache[K, V]) confirm(ctx context.Context, wants []want[K, V]) (done func()) {
-	if !slices.ContainsFunc(wants, func(w want[K, V]) bool { return w.unconfirmed }) {
+func (c *Cache[K, V]) confirm(ctx context.Context, misses []miss[K, V]) (done func()) {
+	if !slices.ContainsFunc(misses, func(m miss[K, V]) bool { return m.unconfirmed }) {
 		return func() {}
 	}
 	current, done := c.guard.Confirm(ctx)
-	for i := range wants {
-		if w := &wants[i]; current && c.ruledOut(w) {
-			w.fail(ErrNotFound)
+	for i := range misses {
+		if m := &misses[i]; current && c.ruledOut(m) {
+			m.fail(RuledOut, ErrNotFound)
 		}
 	}
 	return done

@@ -127,8 +127,8 @@ func TestDueKeysAreRefreshedInOneCallAndNoneStarves(t *testing.T) {
 	}, "Load")
 }
 
-func TestRefreshHasItsOwnCallersValues(t *testing.T) {
-	withDesk(t, Config[string, int]{RefreshAfter: time.Minute}, func(t *testing.T, d *desk) {
+func TestRefreshHasItsOwnCallersValuesIfTheyArePassedOn(t *testing.T) {
+	withDesk(t, Config[string, int]{RefreshAfter: time.Minute, LoadContext: passAll}, func(t *testing.T, d *desk) {
 		d.cache.Set("a", 1, 0)
 		d.cache.Set("b", 1, 0)
 		time.Sleep(time.Minute)
@@ -298,7 +298,7 @@ func TestPanicInCostOrTTLFuncFailsOnlyItsKey(t *testing.T) {
 		}
 		exits := d.getMany("c", "exit", "d")
 		d.next("c", "exit", "d").give(lengths([]string{"c", "exit", "d"}))
-		exits.wantAll(nil, load.ErrLoaderExited)
+		exits.wantAll(map[string]int{"c": 1}, load.ErrLoaderExited)
 	}, "LoadMany")
 }
 

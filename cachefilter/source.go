@@ -6,37 +6,33 @@ import (
 	"fmt"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
-// startGuard keeps OnEvict off the feed's goroutine, where a slow one would end
-// the lease and one that calls Sync would wait for itself.
 func (c *Cache[K, V]) startGuard() error {
 	if c.config.Source == nil {
 		return nil
 	}
+	c.guardSet = make(chan struct{})
+	defer close(c.guardSet)
 	g, err := guard.New(guard.Config[K]{
-		Source: c.config.Source,
-		MaxLag: c.config.MaxLag,
-		Logger: c.config.Logger,
-		OnChange: func(keys []K) {
-			for _, key := range keys {
-				hash := c.store.Hash(key)
-				r := c.store.Delete(hash, key, store.Deleted)
-				c.finishAside(hash, &r)
-			}
-		},
-		OnReset: func() { c.clear(c.notifier.queue) },
+		Source:     c.config.Source,
+		MaxLag:     c.config.MaxLag,
+		ReplicaLag: c.config.ReplicaLag,
+		Logger:     c.config.Logger,
+		OnChange:   c.dropChanged,
+		OnReset:    c.dropAll,
 	})
 	if err != nil {
 		return fmt.Errorf("cachefilter: %w", err)
 	}
-	c.guard, c.fed = g, g.HasFeed()
+	if c.guard, c.fed = g, g.HasFeed(); c.fed {
+		c.asOf.Store(int64(longAgo))
+	}
 	return nil
 }
 
-// Ready waits until the Source can rule keys out. The cache serves before that,
-// by loading them. A feed drops every value when it opens, so call Ready before
+// Ready waits until the Source is trusted. The cache serves before that, and
+// loads every key that it lacks. A feed drops every value when it opens, so call Ready before
 // you warm the cache. It returns at once with an error in the Source's set-up,
 // and waits out other failures until ctx ends. Without a Source it has nothing
 // to wait for.
@@ -74,9 +70,10 @@ func (c *Cache[K, V]) Write(ctx context.Context, key K, write func(context.Conte
 	failed := true // unless it returns
 	defer func() {
 		if failed && !c.hasProvenFeed() {
-			c.failedWrites.add(c.store.Hash(key), c.clock.Now())
+			c.del(key, c.afterFailedWrite())
+		} else {
+			c.Del(key)
 		}
-		c.Del(key)
 	}()
 	var err error
 	if c.guard == nil {
@@ -89,9 +86,10 @@ func (c *Cache[K, V]) Write(ctx context.Context, key K, write func(context.Conte
 }
 
 // hasProvenFeed reports whether a feed will tell of a late commit. Until its first
-// barrier, a source may yet turn out to be a SoleWriter inside a wrapper.
+// barrier, a source may yet turn out to be a SoleWriter inside a wrapper. A group
+// knows only what its caches report.
 func (c *Cache[K, V]) hasProvenFeed() bool {
-	return c.guard != nil && !c.guard.CurrentAsOf().IsZero() && c.guard.HasFeed()
+	return c.guard != nil && !c.config.hasGroup() && !c.guard.CurrentAsOf().IsZero() && c.guard.HasFeed()
 }
 
 // Changed says that a change to the rows with these keys has been committed. A

@@ -32,7 +32,6 @@ func (c *Cache[K, V]) SetWithTTL(key K, value V, cost int64, ttl time.Duration) 
 
 func (c *Cache[K, V]) set(key K, value V, cost int64, ttl time.Duration, now clock.Instant) bool {
 	hash := c.store.Hash(key)
-	c.store.Expect(hash)
 	if now == store.Unread && (ttl > 0 || c.timers) {
 		now = c.clock.Now()
 	}
@@ -41,7 +40,7 @@ func (c *Cache[K, V]) set(key K, value V, cost int64, ttl time.Duration, now clo
 	if e := c.newEntry(hash, key, value, cost, ttl, now); e != nil {
 		r = c.store.Put(e, now)
 	} else {
-		r = c.store.Delete(hash, key, store.Replaced)
+		r = c.store.Delete(hash, key, store.Replaced, store.Doubts{})
 	}
 	c.finishWrite(hash, &r)
 	return r.Stored
@@ -49,12 +48,7 @@ func (c *Cache[K, V]) set(key K, value V, cost int64, ttl time.Duration, now clo
 
 // newEntry returns the entry for a value, or nil if it is refused.
 func (c *Cache[K, V]) newEntry(hash uint64, key K, value V, cost int64, ttl time.Duration, now clock.Instant) *store.Entry[K, V] {
-	if cost == 0 && c.config.Cost != nil {
-		cost = c.config.Cost(key, value)
-	}
-	if cost == 0 {
-		cost = 1
-	}
+	cost = c.costOf(key, value, cost)
 	if ttl < 0 || cost < 0 || cost > c.budget() || !store.Storable(key) ||
 		!c.policy.Accepts(hash, cost) && c.store.Lookup(hash, key) == nil {
 		c.refusals.Add(1)
@@ -74,6 +68,17 @@ func (c *Cache[K, V]) newEntry(hash uint64, key K, value V, cost int64, ttl time
 	return e
 }
 
+// costOf returns the given cost or, if that is 0, the one that Config.Cost gives.
+func (c *Cache[K, V]) costOf(key K, value V, cost int64) int64 {
+	if cost == 0 && c.config.Cost != nil {
+		cost = c.config.Cost(key, value)
+	}
+	if cost == 0 {
+		return 1
+	}
+	return cost
+}
+
 // finishWrite does what a write by the user leaves to be done once the stripe is unlocked.
 func (c *Cache[K, V]) finishWrite(hash uint64, r *store.Result[K, V]) {
 	c.account(hash, r)
@@ -84,7 +89,7 @@ func (c *Cache[K, V]) finishWrite(hash uint64, r *store.Result[K, V]) {
 		c.notifier.deliver(r.Exit)
 	}
 	if r.Stored {
-		c.notifier.help()
+		c.notifier.help(1, r.Cost)
 	}
 }
 
@@ -102,9 +107,11 @@ func (c *Cache[K, V]) finishAside(hash uint64, r *store.Result[K, V]) {
 
 // Del removes key's value, or the memory that it does not exist. A load of the
 // key that is under way will not be stored.
-func (c *Cache[K, V]) Del(key K) {
+func (c *Cache[K, V]) Del(key K) { c.del(key, c.afterChange()) }
+
+func (c *Cache[K, V]) del(key K, doubts store.Doubts) {
 	hash := c.store.Hash(key)
-	r := c.store.Delete(hash, key, store.Deleted)
+	r := c.store.Delete(hash, key, store.Deleted, doubts)
 	c.finishWrite(hash, &r)
 }
 
@@ -124,9 +131,9 @@ func (c *Cache[K, V]) DeleteFunc(match func(K) bool) {
 
 // Clear removes every entry and remembered absence, in one atomic step. Loads
 // that are under way will not be stored.
-func (c *Cache[K, V]) Clear() { c.clear(c.notifier.deliver) }
+func (c *Cache[K, V]) Clear() { c.clear(c.afterChange(), c.notifier.deliver) }
 
-func (c *Cache[K, V]) clear(deliver func(store.Exit[K, V])) {
-	c.store.Clear(deliver)
-	c.maintenance.Within(maintenanceDelay)
+func (c *Cache[K, V]) clear(doubts store.Doubts, deliver func(store.Exit[K, V])) {
+	defer c.maintenance.Within(maintenanceDelay)
+	c.store.Clear(doubts, deliver)
 }

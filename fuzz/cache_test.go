@@ -252,11 +252,12 @@ func (m *cacheModel) check() {
 func newCacheModel(t *testing.T, s *script) *cacheModel {
 	m := &cacheModel{t: t, latest: map[any]*value{}}
 	m.config = cachefilter.Config[any, *value]{
-		MaxCost: int64(1 + s.pick(64)),
-		IdleTTL: time.Duration(s.pick(2)) * 2 * time.Second,
-		Cost:    func(_ any, v *value) int64 { return v.cost },
-		Load:    func(ctx context.Context, _ any) (*value, error) { return loadFromContext(ctx) },
-		OnEvict: m.onEvict,
+		MaxCost:     int64(1 + s.pick(64)),
+		IdleTTL:     time.Duration(s.pick(2)) * 2 * time.Second,
+		Cost:        func(_ any, v *value) int64 { return v.cost },
+		Load:        func(ctx context.Context, _ any) (*value, error) { return loadFromContext(ctx) },
+		LoadContext: func(caller context.Context) context.Context { return caller },
+		OnEvict:     m.onEvict,
 	}
 	if s.pick(2) == 1 {
 		m.config.TTLFunc = func(_ any, v *value) time.Duration { return v.life }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -85,6 +86,9 @@ func (r *recorder) loadMany(ctx context.Context, keys []int) (map[int]*traced, e
 	}
 	values := map[int]*traced{}
 	for _, key := range keys {
+		if values[key] != nil {
+			continue
+		}
 		v := r.newValue(key, true)
 		if values[key] = v; r.config.RefreshAfter > 0 || r.config.MaxBatch > 0 {
 			r.add(op{kind: "reload", key: key, value: v.id}, v.born)
@@ -172,7 +176,9 @@ func (r *recorder) getOrLoad(rng *rand.Rand, key int) {
 	}
 	values, err := map[int]*traced{}, error(nil)
 	if rng.IntN(3) == 0 {
-		values, err = r.cache.GetOrLoadMany(ctx, []int{key, r.pickKey(rng), r.pickKey(rng)})
+		// The result has room for one value of a key, so a second would seem lost.
+		keys := slices.Compact(slices.Sorted(slices.Values([]int{key, r.pickKey(rng), r.pickKey(rng)})))
+		values, err = r.cache.GetOrLoadMany(ctx, keys)
 	} else if values[key], err = r.cache.GetOrLoad(ctx, key); err != nil {
 		clear(values)
 	}
@@ -199,6 +205,8 @@ func (r *recorder) finish() {
 	for _, v := range r.values {
 		seen, left := v.seen.Load(), v.left.Load()
 		switch {
+		case v.loaded && left != 0 && seen == 0 && !v.evicted.Load():
+			// It was discarded, or else overwritten before anybody looked. Neither shows.
 		case v.loaded && left != 0:
 			r.landings.Add(1)
 			if seen == 0 || seen > left {
@@ -207,8 +215,8 @@ func (r *recorder) finish() {
 			r.addSpan(op{kind: "land", key: v.key, value: v.id}, v.born, seen)
 		case v.loaded && seen != 0:
 			r.fences.Add(1)
-		case !v.loaded && left == 0:
-			r.t.Errorf("OnEvict missed a value of key %d", v.key)
+		case left == 0:
+			r.t.Errorf("OnEvict missed a value of key %d; loaded: %v", v.key, v.loaded)
 		}
 		if v.evicted.Load() && !v.computedOver.Load() {
 			r.evictions.Add(1)
@@ -231,6 +239,7 @@ func (s historyScenario) run(t *testing.T) {
 	checkHistories(t, g, nextCell, func(h *history) (func(*rand.Rand), func()) {
 		r, config := &recorder{history: h, historyScenario: &s, t: t}, s.config
 		config.OnEvict, config.LoadMany, config.LoadTimeout = r.onEvict, r.loadMany, time.Millisecond
+		config.LoadContext = passAll
 		r.cache = newCache(t, config)
 		return func(rng *rand.Rand) {
 			for range s.ops {

@@ -56,6 +56,7 @@ func newOrigin(t *testing.T, config cachefilter.Config[int, *revision], g goals)
 		o.sharedBatches = g.counter("a batch that a lone caller shares")
 	}
 	config.MaxLoads, config.LoadTimeout, config.LoadMany = 6, 2*time.Millisecond, o.loadMany
+	config.LoadContext = passAll
 	config.OnEvict = func(key int, r *revision, _ cachefilter.Cause) {
 		if r.exits.Add(1) > 1 || r.key != key {
 			t.Errorf("key %d: a value of key %d left, for time %d", key, r.key, r.exits.Load())

@@ -1,6 +1,7 @@
 package stress
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -116,3 +117,5 @@ func newCache[K comparable, V any](t *testing.T, c cachefilter.Config[K, V]) *ca
 	}
 	return cache
 }
+
+func passAll(caller context.Context) context.Context { return caller }

@@ -2,78 +2,101 @@ package load
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
-
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
-// A loadContext is a loader's context. It has the values of the caller who
-// started the call, but not its cancellation. A loader may keep it for ever, so it
-// is the one part of a call that is never recycled.
-//
-// It makes the real context only when it must, since that takes a timer and several
-// allocations, which a loader that never waits does not need.
+// A loadContext is a loader's context. It makes its timer only when the loader first
+// asks whether it has ended, since that takes longer than the rest of a quick load.
 type loadContext[K comparable, V any] struct {
-	values context.Context
-	runner *Runner[K, V] // Value(runner) is this context, by which a nested request finds its parent
-	inner  atomic.Pointer[cancellable]
+	origin
+	runner *Runner[K, V]
+	call   *call[K, V]
 
-	// Guarded by Runner.mu:
-	deadline clock.Instant // fixed once the call has a slot
-	call     *call[K, V]   // nil once the loader has returned
-}
-
-type cancellable struct {
-	context.Context
+	mu     sync.Mutex
+	timed  context.Context // nil until it is needed
 	cancel context.CancelFunc
+	ended  bool
 }
 
-// endedUnused stands for the real context of a call that ended without one.
-var endedUnused = &cancellable{cancel: func() {}}
+// An origin is what a call has from the request that made it.
+type origin struct {
+	values context.Context // the result of Config.LoadContext; never nil
 
-func (c *loadContext[K, V]) real() context.Context {
-	for {
-		inner := c.inner.Load()
-		if inner != nil && inner != endedUnused {
-			return inner.Context
-		}
-		deadline, _ := c.Deadline()
-		ctx, cancel := context.WithDeadline(context.WithoutCancel(c.values), deadline)
-		if inner == endedUnused {
-			cancel()
-		}
-		if !c.inner.CompareAndSwap(inner, &cancellable{ctx, cancel}) {
-			cancel()
-		}
-	}
+	// outer is the context of the loader that made the request, in this cache or
+	// another. Through it, a request finds its parent across caches.
+	outer context.Context
+
+	readAt time.Time // for a refresh: see ReadTime
 }
 
-func (c *loadContext[K, V]) end() {
-	if !c.inner.CompareAndSwap(nil, endedUnused) {
-		c.inner.Load().cancel()
-	}
-}
+// The keys by which a loader's context tells of itself. Its runner is one more.
+type (
+	outerKey  struct{}
+	readAtKey struct{}
+)
 
-func (c *loadContext[K, V]) Deadline() (time.Time, bool) {
-	return time.Now().Add(c.deadline.Sub(c.runner.config.Clock.Now())), true
-}
-
-func (c *loadContext[K, V]) Done() <-chan struct{} { return c.real().Done() }
-
-func (c *loadContext[K, V]) Err() error {
-	if c.inner.Load() == nil && c.runner.config.Clock.Now() < c.deadline {
-		return nil
-	}
-	return c.real().Err()
+// ReadTime returns the time of the read that set off the refresh whose loader has
+// ctx, and false for any other context. Such a loader must refresh only what was
+// due by then. Otherwise loaders that read each other's keys would never stop.
+func ReadTime(ctx context.Context) (time.Time, bool) {
+	t, ok := ctx.Value(readAtKey{}).(time.Time)
+	return t, ok
 }
 
 func (c *loadContext[K, V]) Value(key any) any {
-	switch {
-	case key == any(c.runner):
+	switch key.(type) {
+	case outerKey:
 		return c
-	case c.inner.Load() == nil:
-		return context.WithoutCancel(c.values).Value(key)
+	case readAtKey:
+		if !c.readAt.IsZero() {
+			return c.readAt
+		}
+	case interface{ isRunner() }:
+		if key == any(c.runner) {
+			return c.call
+		}
+	default:
+		return c.usersValue(key)
 	}
-	return c.real().Value(key) // package context finds what to cancel with by way of Value
+	if c.outer == nil {
+		return nil
+	}
+	return c.outer.Value(key)
+}
+
+func (*Runner[K, V]) isRunner() {}
+
+func (c *loadContext[K, V]) usersValue(key any) any {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timed != nil {
+		return c.timed.Value(key) // package context finds what to cancel with by way of Value
+	}
+	return context.WithoutCancel(c.values).Value(key)
+}
+
+func (c *loadContext[K, V]) Deadline() (time.Time, bool) { return c.withTimer().Deadline() }
+func (c *loadContext[K, V]) Done() <-chan struct{}       { return c.withTimer().Done() }
+func (c *loadContext[K, V]) Err() error                  { return c.withTimer().Err() }
+
+func (c *loadContext[K, V]) withTimer() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timed == nil {
+		left := c.call.deadline.Sub(c.runner.config.Clock.Recent())
+		c.timed, c.cancel = context.WithTimeout(context.WithoutCancel(c.values), left)
+		if c.ended {
+			c.cancel()
+		}
+	}
+	return c.timed
+}
+
+func (c *loadContext[K, V]) end() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended = true; c.cancel != nil {
+		c.cancel()
+	}
 }

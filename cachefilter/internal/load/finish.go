@@ -2,92 +2,91 @@ package load
 
 import "slices"
 
-// This file ends the flights of a decided call.
-
-// wakeChunk bounds how many other flights a caller waits for once its own has landed.
-const wakeChunk = 256
-
-// fail ends a decided call that has no reply.
-func (r *Runner[K, V]) fail(c *call[K, V], err error) {
-	r.finish(c, c.flights, &reply[K, V]{err: err})
-}
-
-// finish gives each flight its part of a reply, and wakes its callers. From then
-// on the flight, the call and its starter may be recycled.
+// finish gives each flight of a decided call its part of a reply, and wakes its callers.
 func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) {
 	defer func() {
-		if len(flights) > 0 { // the sink called runtime.Goexit
-			r.finish(c, flights, &reply[K, V]{err: ErrLoaderExited})
-		}
-	}()
-	for len(flights) > 0 {
-		chunk := flights[:min(len(flights), wakeChunk)]
-		for _, f := range chunk {
-			if !f.Ended() {
-				r.land(c, f, a)
+		for _, f := range flights {
+			if !f.ended.Load() { // the user's code called runtime.Goexit
+				f.fail(ErrLoaderExited)
 			}
-		}
-		wake(chunk)
-		flights = flights[len(chunk):]
-	}
-}
-
-func (r *Runner[K, V]) land(c *call[K, V], f *Flight[K, V], a *reply[K, V]) {
-	f.replied = a.fromLoader
-	value, found := a.value, a.found
-	if a.values != nil {
-		value, found = a.values[f.Key]
-	}
-	switch {
-	case found:
-		f.Value = value
-	case a.err == nil:
-		f.Err = ErrNotFound
-	default:
-		r.failFlight(f, a.err)
-		return
-	}
-	defer func() {
-		if value := recover(); value != nil {
-			p := r.recovered(value)
-			f.owner.panicked.Store(p)
-			r.failFlight(f, p)
+			close(f.done)
 		}
 	}()
-	r.config.Sink.Loaded(f, c.began, a.at)
-}
-
-func (r *Runner[K, V]) failFlight(f *Flight[K, V], err error) {
-	f.Value, f.Err = *new(V), err
-	r.config.Sink.Failed(f)
-}
-
-// report makes sure that a call's failure is seen by someone.
-func (r *Runner[K, V]) report(c *call[K, V], a *reply[K, V]) {
-	switch refresh := c.kind == Refresh; {
-	case a.err == nil:
-	case a.panicked != nil:
-		c.starter.panicked.Store(a.panicked)
-	case r.config.Logger != nil && (refresh || !r.awaited(c)):
-		r.config.Logger.Warn("cachefilter: background load failed", "keys", len(c.flights), "refresh", refresh, "error", a.err)
-	}
-}
-
-func (r *Runner[K, V]) awaited(c *call[K, V]) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(c.flights, func(f *Flight[K, V]) bool { return f.waiters > 0 })
-}
-
-// wake needs no lock, since nobody can join a flight that the sink has taken.
-func wake[K comparable, V any](flights []*Flight[K, V]) {
+	r.logUnseenFailure(c, flights, a)
+	values, cost, lost := 0, int64(0), false
 	for _, f := range flights {
-		if f.ended.Swap(true) {
+		value, found := a.valueOf(f.Key)
+		if !found && a.err != nil {
+			f.panicked, f.sharedErr = a.panicked, c.sharedErr
+			f.fail(a.err)
 			continue
 		}
-		for _, q := range f.joiners {
-			q.flightEnded()
+		if f.value = value; found {
+			values++
+		} else {
+			f.err = ErrNotFound
 		}
-		f.owner.flightEnded() // last, since it may recycle f at once
+		stored := r.store(c, f, found, a)
+		if cost += stored; !found || stored > 0 {
+			f.ended.Store(true)
+		} else if !r.endIfAwaited(f) || f.err != nil {
+			f.lost, lost = true, true
+		}
 	}
+	if lost {
+		discard(flights, a, func(f *Flight[K, V]) bool { return f.lost })
+	}
+	r.config.Pace(values, cost)
+}
+
+// discard passes on, and counts, the values of a reply whose flights are all lost. A key
+// has several flights in one call if it was written while the call was forming.
+func discard[K comparable, V any](flights []*Flight[K, V], a *reply[K, V], lost func(*Flight[K, V]) bool) (n int) {
+	taken := make(map[K]bool)
+	for _, f := range flights {
+		taken[f.Key] = taken[f.Key] || !lost(f)
+	}
+	for _, f := range flights {
+		if value, found := a.valueOf(f.Key); found && !taken[f.Key] {
+			taken[f.Key] = true
+			f.sink.Discard(value)
+			n++
+		}
+	}
+	return n
+}
+
+// store gives f's result to its sink, and fails f if that panics.
+func (r *Runner[K, V]) store(c *call[K, V], f *Flight[K, V], found bool, a *reply[K, V]) (cost int64) {
+	defer func() {
+		if value := recover(); value != nil {
+			f.panicked = true
+			f.fail(r.recovered(value))
+		}
+	}()
+	return f.sink.Store(f.value, found, c.began, a.at)
+}
+
+// endIfAwaited ends f, and reports whether a caller will take its result. None can
+// join it or leave without that afterwards.
+func (r *Runner[K, V]) endIfAwaited(f *Flight[K, V]) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f.ended.Store(true)
+	return f.waiters > 0
+}
+
+func (r *Runner[K, V]) logUnseenFailure(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) {
+	if a.err == nil || a.err == ErrClosed || a.panicked || r.config.Logger == nil { //nolint:errorlint // Close's own, not a loader's
+		return
+	}
+	if refresh := c.kind == Refresh; refresh || !r.awaited(flights) {
+		r.config.Logger.Warn("cachefilter: background load failed", "keys", len(flights), "refresh", refresh, "error", a.err)
+	}
+}
+
+func (r *Runner[K, V]) awaited(flights []*Flight[K, V]) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(flights, func(f *Flight[K, V]) bool { return f.waiters > 0 })
 }

@@ -3,106 +3,87 @@ package load
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
-// A Flight is the load of one key.
-type Flight[K comparable, V any] struct {
-	Key  K
-	load func(context.Context) (V, error) // if set, in place of the runner's loaders
+// A Sink takes the result of one flight, before its callers do.
+type Sink[V any] interface {
+	// Store takes a value, or with found false its absence, from a loader that ran
+	// between the two instants. It returns the cost of the value if it kept one,
+	// or else 0. A panic in it fails the flight.
+	Store(value V, found bool, began, ended clock.Instant) (cost int64)
 
-	// These are for the sink, and the runner does not look at them.
-	Hash      uint64
-	Cost      int64
-	TTL       time.Duration
-	Audit     func(found bool)
-	RefreshAt *atomic.Int64 // of the value that it reloads
+	// Fail is called in place of Store, or after its panic.
+	Fail()
 
-	// The result, which the sink may read, and callers once the flight has ended.
-	Value   V
-	Err     error
-	replied bool // the result is the loader's own
-	ended   atomic.Bool
-
-	// Guarded by Runner.mu once others can find the flight. The last two are fixed
-	// once the sink has taken it.
-	waiters int32       // a refresh counts as one
-	call    *call[K, V] // nil until it is in a lane
-	owner   *Request[K, V]
-	joiners []*Request[K, V]
+	// Discard takes a value that was not kept, and that reached no caller.
+	Discard(value V)
 }
 
-// Ended reports whether the flight has its result.
-func (f *Flight[K, V]) Ended() bool { return f.ended.Load() }
+// A Flight is the load of one key. [Request.Prepare] sets it up.
+type Flight[K comparable, V any] struct {
+	Key   K
+	Alone bool // it shares its call with no other key
 
-// A call is one call of a loader.
-type call[K comparable, V any] struct {
-	ctx     *loadContext[K, V]
-	starter *Request[K, V] // valid until the call's flights end
-	parent  *call[K, V]    // that of a nested call
-	kind    Kind
+	load    func(context.Context) (V, error) // if set, in place of the runner's loaders
+	sink    Sink[V]
+	refresh bool
+
+	// The result is set, then ended, and then done is closed.
+	value     V
+	err       error
+	panicked  bool // err is this flight's own Panic, not one that a loader passed on
+	sharedErr bool // err is that of a call in a lane, and any key in it may be the cause
+	lost      bool // the value was not stored, and no caller takes it
+	ended     atomic.Bool
+	done      chan struct{}
 
 	// Guarded by Runner.mu:
-	state         state
-	ran           bool            // it reached the loader
-	borrowedEarly bool            // it got its parent's slot while it was planned
-	abandoned     int32           // flights that ended before it ran
-	flights       []*Flight[K, V] // fixed once it is running or decided
-	only          [1]*Flight[K, V]
-	began         clock.Instant // when it was queued, and then when it got a slot
-
-	lane   *lane[K, V]   // nil for the call of one request
-	sealed chan struct{} // in a lane: closed when it takes no more flights
-
-	list       *list[K, V] // the one that it is in, if any
-	prev, next *call[K, V]
-
-	nesting *nesting[K, V] // nil unless its loader has made a request, or it has borrowed a slot
+	call      *call[K, V] // nil until it is submitted
+	waiters   int
+	withdrawn bool // its result would not be stored
 }
 
-type state uint8
+// hasRun reports whether the loader has been called. It needs the runner's lock.
+func (f *Flight[K, V]) hasRun() bool { return f.call != nil && f.call.ran }
 
-const (
-	planned state = iota
-	queued
-	gathering
-	running
-	decided
-)
-
-// A list is a queue of calls, linked through the calls themselves.
-type list[K comparable, V any] struct {
-	front, back *call[K, V]
-	len         int
+func (f *Flight[K, V]) fail(err error) {
+	f.value, f.err = *new(V), err
+	f.sink.Fail()
+	f.ended.Store(true)
 }
 
-func (l *list[K, V]) push(c *call[K, V]) {
-	c.list = l
-	l.link(l.back, c)
-	l.link(c, nil)
-	l.len++
-}
-
-// link makes b follow a. Either may be nil, for an end of the list.
-func (l *list[K, V]) link(a, b *call[K, V]) {
-	if a == nil {
-		l.front = b
-	} else {
-		a.next = b
+// Withdraw says that f's result is no longer worth storing. If f is a refresh that
+// has yet to run, it never will and its sink hears nothing, which Withdraw reports.
+func (r *Runner[K, V]) Withdraw(f *Flight[K, V]) (ended bool) {
+	if !f.refresh {
+		return false
 	}
-	if b == nil {
-		l.back = a
-	} else {
-		b.prev = a
-	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f.withdrawn = true
+	return r.abandon(f)
 }
 
-func (c *call[K, V]) leaveList() {
-	if l := c.list; l != nil {
-		l.link(c.prev, c.next)
-		l.len--
-		c.list, c.prev, c.next = nil, nil, nil
+// abandon ends a flight that has yet to run and has no waiter, and reports whether
+// it did. It needs the runner's lock.
+func (r *Runner[K, V]) abandon(f *Flight[K, V]) bool {
+	c := f.call
+	if f.waiters > 0 || c != nil && c.state >= running || f.ended.Swap(true) {
+		return false
 	}
+	if c == nil {
+		return true
+	}
+	if c.lane != nil {
+		c.lane.undecided--
+	}
+	if c.abandoned++; 2*c.abandoned >= len(c.flights) {
+		c.dropAbandoned()
+	}
+	if len(c.flights) == 0 {
+		r.decide(c, 0)
+	}
+	return true
 }

@@ -18,59 +18,62 @@ const (
 	defaultRefreshBatch = 1000 // keys, without MaxBatch
 )
 
-// A lane gathers the flights of different requests into calls of LoadMany. The
+// A lane gathers the flights of different requests into calls of LoadMany. A call
+// goes when it is full or has lingered, and at once if its caller is alone. The
 // runner's lock guards it.
 type lane[K comparable, V any] struct {
-	open      *call[K, V] // it takes more flights until it runs or is full
-	undecided int         // flights
+	open      *call[K, V]     // it takes more flights until it runs or is full
+	opener    context.Context // that of the request that made it, if it may take no other's
+	undecided int             // flights
 
 	lastArrival  clock.Instant
 	crowdedUntil clock.Instant // requests have lately come close together
 
-	// A few callers in a loop never fill a call. Once two calls in a row have
-	// waited in vain at one size, a call of that size goes at once, until more
-	// flights than that are under way.
+	// A few callers in a loop never fill a call, and would each wait a millisecond for
+	// a query of a tenth of that. So once two calls in a row have waited in vain at one
+	// size, that size counts as full, until more flights than that are under way.
 	lastWaitedAt, usualSize int
 }
 
-// fillLane puts flights into one call, and returns those that did not fit. If the
-// call is new, it also returns the state in which it was admitted.
-func (r *Runner[K, V]) fillLane(q *Request[K, V], flights []*Flight[K, V]) (rest []*Flight[K, V], c *call[K, V], admitted state) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	l, now := &r.misses, r.config.Clock.Now()
+// lane returns where the request's flights gather, or nil if they make calls of their
+// own. It counts as an arrival there.
+func (q *Request[K, V]) lane(now clock.Instant) *lane[K, V] {
+	r := q.runner
 	if q.kind == Refresh {
-		l = &r.refreshes
+		return &r.refreshes
 	}
-	if l.undecided > 0 && len(flights) == len(q.forLane) && now < l.lastArrival.Plus(missLinger) {
+	if r.config.MaxBatch == 0 || q.parent != nil || q.Apart {
+		return nil
+	}
+	l := &r.misses
+	if l.undecided > 0 && now < l.lastArrival.Plus(missLinger) {
 		l.crowdedUntil = now.Plus(2 * missLinger)
 	}
 	l.lastArrival = now
+	return l
+}
 
-	// Only MaxBatch allows a caller's key to be loaded with another's values.
-	if l.open != nil && r.config.MaxBatch == 0 && !sameContext(l.open.ctx.values, q.ctx) {
-		l.open.seal()
-	}
-	if l.open == nil {
-		l.open = q.plan(new(call[K, V]))
-		l.open.lane, l.open.sealed = l, make(chan struct{})
-	}
-	c, room := l.open, cmp.Or(r.config.MaxBatch, defaultRefreshBatch)-len(l.open.flights)
-	n := min(room, len(flights))
-	for _, f := range flights[:n] {
-		f.call, c.flights = c, append(c.flights, f)
-	}
-	l.undecided += n
-	if l.undecided > l.usualSize {
+func (q *Request[K, V]) addToLane(l *lane[K, V], f *Flight[K, V], now clock.Instant) {
+	r, c := q.runner, l.open
+	if l.undecided++; l.undecided > l.usualSize {
 		l.usualSize = 0
 	}
-	if n == room || len(c.flights) == l.usualSize {
+	if l.opener != nil && !sameContext(l.opener, q.ctx) {
 		c.seal()
 	}
-	if c.state == planned {
-		admitted = r.admit(c, now)
+	if l.open == nil {
+		c = r.newCall(q.kind, q.origin, f)
+		l.open, c.lane, c.sealed = c, l, make(chan struct{})
+		if r.config.MaxBatch == 0 && r.config.LoadContext != nil {
+			l.opener = q.ctx // only MaxBatch allows a caller's key to be loaded with another's values
+		}
+		r.admit(c, now)
+	} else if c.add(f); q.origin.readAt.After(c.ctx.readAt) {
+		c.ctx.readAt = q.origin.readAt
 	}
-	return flights[n:], c, admitted
+	if n := c.live(); n == cmp.Or(r.config.MaxBatch, defaultRefreshBatch) || n == l.usualSize {
+		c.seal()
+	}
 }
 
 // sameContext is ==, which would panic for some types.
@@ -79,21 +82,18 @@ func sameContext(a, b context.Context) bool { return reflect.ValueOf(a).Comparab
 // seal makes c take no more flights. It needs the runner's lock.
 func (c *call[K, V]) seal() {
 	if c.lane != nil && c.lane.open == c {
-		c.lane.open = nil
+		c.lane.open, c.lane.opener = nil, nil
 		close(c.sealed)
 	}
 }
 
 // gather waits a moment for more flights, and reports whether c is still to run.
-// A miss that is alone does not wait, as in Nagle's algorithm.
 func (r *Runner[K, V]) gather(c *call[K, V]) bool {
 	runtime.Gosched() // callers that are ready to run get to show that it is not alone
 	waitedOut := false
 	if wait := r.lingerOf(c); wait > 0 {
-		timer := time.NewTimer(wait)
-		defer timer.Stop()
 		select {
-		case <-timer.C:
+		case <-time.After(wait):
 			waitedOut = true
 		case <-c.sealed:
 		}
@@ -101,15 +101,15 @@ func (r *Runner[K, V]) gather(c *call[K, V]) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if l := c.lane; waitedOut && l == &r.misses {
-		if len(c.flights) == l.lastWaitedAt {
+		if c.live() == l.lastWaitedAt {
 			l.usualSize = l.lastWaitedAt
 		}
-		l.lastWaitedAt = len(c.flights)
+		l.lastWaitedAt = c.live()
 	}
 	if c.state == gathering {
 		r.beginRunning(c)
 	}
-	return c.state == running
+	return c.ran
 }
 
 func (r *Runner[K, V]) lingerOf(c *call[K, V]) time.Duration {

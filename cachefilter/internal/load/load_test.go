@@ -24,21 +24,36 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type group struct {
 	*Runner[int, int]
 	mu           sync.Mutex
-	flights      map[int]*Flight[int, int]
+	flights      map[int]*flight
 	added, ended int
+	storeTime    time.Duration
+	storing      atomic.Int32
+}
+
+type flight struct {
+	Flight[int, int]
+	group *group
 }
 
 func newGroup(config Config[int, int]) *group {
-	c := clock.New()
-	g := &group{flights: map[int]*Flight[int, int]{}}
-	config.Clock, config.Sink = c, g
-	g.Runner = NewRunner(config)
-	return g
+	config.Clock, config.Pace = clock.New(), func(int, int64) {}
+	return &group{Runner: NewRunner(config), flights: map[int]*flight{}}
 }
 
-func (g *group) Loaded(f *Flight[int, int], _, _ clock.Instant) { g.Failed(f) }
+func (f *flight) Store(int, bool, clock.Instant, clock.Instant) int64 {
+	if g := f.group; g.storeTime > 0 {
+		g.storing.Add(1)
+		defer g.storing.Add(-1)
+		time.Sleep(g.storeTime)
+	}
+	f.Fail()
+	return 1
+}
 
-func (g *group) Failed(f *Flight[int, int]) {
+func (f *flight) Discard(int) {}
+
+func (f *flight) Fail() {
+	g := f.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.ended++; g.flights[f.Key] == f {
@@ -46,28 +61,32 @@ func (g *group) Failed(f *Flight[int, int]) {
 	}
 }
 
-func (g *group) flight(q *Request[int, int], key int) (*Flight[int, int], error) {
+func (g *group) join(q *Request[int, int], key int) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	joining := Refused
 	if f := g.flights[key]; f != nil {
-		if joining, err := q.Join(f, 0); err != nil || joining != Refused {
-			return f, err
+		var err error
+		if joining, err = q.Join(&f.Flight, false, 0); err != nil || joining == Joined {
+			return err
 		}
 	}
+	f := &flight{group: g}
+	q.Prepare(&f.Flight, key, nil, f)
+	f.Alone = f.Alone || joining == Entangled
+	g.flights[key] = f
 	g.added++
-	g.flights[key] = q.Add(key, nil)
-	return g.flights[key], nil
+	_, err := q.Join(&f.Flight, true, 0)
+	return err
 }
 
 func (g *group) get(ctx context.Context, key int) (int, error) {
 	q := g.NewRequest(ctx, Single)
-	f, cycle := g.flight(q, key)
-	q.Submit()
-	if err := errors.Join(cycle, q.Wait()); err != nil {
+	if err := g.join(&q, key); err != nil {
 		return 0, err
 	}
-	defer q.Recycle()
-	return f.Value, f.Err
+	result := q.Wait()[0]
+	return result.Value, result.Err
 }
 
 // Loaders hang, nest, form cycles and are abandoned. Each caller must get its
@@ -169,7 +188,7 @@ func TestLoaderThatOnlyPollsItsContextSeesItsValuesAndItsDeadline(t *testing.T) 
 			}
 			seen <- fmt.Sprintf("%v %v %v: %v", before, ctx.Value(tenant{}), time.Since(began), context.Cause(ctx))
 			return 0, nil
-		}})
+		}, LoadContext: func(caller context.Context) context.Context { return caller }})
 		defer g.Close()
 		_, _ = g.get(ctx, 1)
 		if got := <-seen; got != "acme acme 1.2s: context deadline exceeded" {
@@ -178,8 +197,6 @@ func TestLoaderThatOnlyPollsItsContextSeesItsValuesAndItsDeadline(t *testing.T) 
 	})
 }
 
-// Under the race detector, this fails if a request is recycled while the worker
-// that was sent its call has yet to start.
 func TestLoadThatTimesOutBeforeItStartsIsNotDisturbed(t *testing.T) {
 	g := newGroup(Config[int, int]{MaxLoads: 100, Timeout: time.Nanosecond, LoadMany: func(_ context.Context, keys []int) (map[int]int, error) {
 		if len(keys) != 1 || keys[0] == 0 {
@@ -205,31 +222,17 @@ func TestLoadThatTimesOutBeforeItStartsIsNotDisturbed(t *testing.T) {
 	}
 }
 
-// A slowSink takes a second to store a value, as under a slow Cost.
-type slowSink struct {
-	*group
-	storing atomic.Int32
-}
-
-func (s *slowSink) Loaded(f *Flight[int, int], began, ended clock.Instant) {
-	s.storing.Add(1)
-	time.Sleep(time.Second)
-	s.storing.Add(-1)
-	s.group.Loaded(f, began, ended)
-}
-
 func TestCallKeepsItsSlotUntilItsResultIsStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGroup(Config[int, int]{MaxLoads: 2, Timeout: time.Minute, Load: func(context.Context, int) (int, error) { return 1, nil }})
 		defer g.Close()
-		sink := &slowSink{group: g}
-		g.config.Sink = sink
+		g.storeTime = time.Second // as under a slow Cost
 		for key := range 10 {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 			_, _ = g.get(ctx, key)
 			cancel()
 		}
-		if n := sink.storing.Load(); n != 2 {
+		if n := g.storing.Load(); n != 2 {
 			t.Errorf("%d values are being stored", n)
 		}
 		time.Sleep(time.Minute)

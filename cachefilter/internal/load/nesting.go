@@ -3,151 +3,111 @@ package load
 import (
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
-// nesting is what a call needs once loaders ask the cache for other keys. The
-// runner's lock guards it.
+// nesting is the part of a call that is for loaders which ask the cache for other
+// keys. Everything in this file needs the runner's lock.
 type nesting[K comparable, V any] struct {
+	waitsFor map[*Flight[K, V]]int // the edges of the wait-for graph, and their counts
+
 	// The calls that share one slot form a chain, and only the last is not waiting.
 	lender, borrower *call[K, V]
-	wantSlot         []*call[K, V] // its children that were queued, oldest first
-
-	waitsFor map[*call[K, V]]int // the edges of the wait-for graph, and their counts
+	wantSlot         []*call[K, V] // queued calls that it waits for, oldest first
 }
 
-func (c *call[K, V]) nested() *nesting[K, V] {
-	if c.nesting == nil {
-		c.nesting = new(nesting[K, V])
-	}
-	return c.nesting
-}
-
-// parentOf returns the call of a loader's context, unless the loader has returned.
-func (r *Runner[K, V]) parentOf(ctx *loadContext[K, V]) *call[K, V] {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if ctx.call != nil {
-		ctx.call.nested() // from now on it cannot be recycled
-	}
-	return ctx.call
-}
-
-// borrowSlot takes the parent's slot. If another child has it, c is next in line.
-func (c *call[K, V]) borrowSlot() bool {
-	if c.parent == nil || c.parent.state == decided {
-		return false
-	}
-	parent := c.parent.nested()
-	if parent.borrower != nil {
-		parent.wantSlot = append(parent.wantSlot, c)
-		return false
-	}
-	parent.borrower, c.nested().lender = c, c.parent
-	return true
-}
-
-// returnSlot takes n's call out of its slot's chain. It returns the sibling that now
-// has the slot, if any, and whether nobody has it. n may be nil.
-func (n *nesting[K, V]) returnSlot() (next *call[K, V], free bool) {
-	if n == nil {
-		return nil, true
-	}
-	lender, borrower := n.lender, n.borrower
-	n.lender, n.borrower, n.wantSlot = nil, nil, nil
-	if borrower != nil {
-		borrower.nesting.lender = lender
-	}
-	if lender == nil {
-		return nil, borrower == nil
-	}
-	l := lender.nesting
-	for l.borrower = borrower; l.borrower == nil && len(l.wantSlot) > 0; l.wantSlot = l.wantSlot[1:] {
-		if sibling := l.wantSlot[0]; sibling.state == queued {
-			next, l.borrower, sibling.nested().lender = sibling, sibling, lender
-		}
-	}
-	return next, false
-}
-
-// waitFor records that a nested request waits for key in call c. It returns false
-// if the wait might never end, with an error if a load of its own would not either.
-func (q *Request[K, V]) waitFor(c *call[K, V], key K) (bool, error) {
-	if c == nil || c.starter != q && !c.secureSlot() {
-		return false, nil // it may need the slot that q's parent holds
-	}
-	path := c.pathTo(q.parent, make(map[*call[K, V]]bool))
+// waitFor records that c's loader waits for f, unless that wait would never end.
+func (c *call[K, V]) waitFor(f *Flight[K, V]) (Joining, error) {
+	path := f.call.pathTo(c, make(map[*call[K, V]]bool))
 	if path == nil {
-		q.addEdge(c)
-		return true, nil
+		if c.waitsFor == nil {
+			c.waitsFor = make(map[*Flight[K, V]]int)
+		}
+		c.waitsFor[f]++
+		return Joined, nil
 	}
-	// The keys of a batch may only happen to be together. If the cycle is real, it
-	// shows again among the nested calls.
-	if slices.ContainsFunc(path, func(step *call[K, V]) bool { return step.parent == nil && len(step.flights) > 1 }) {
-		return false, nil
+	// A batch does not say which of its keys needs which. If the cycle is real, it
+	// shows again once its keys are loaded one by one.
+	if slices.ContainsFunc(path, func(step *call[K, V]) bool { return step.size > 1 }) {
+		return Entangled, nil
 	}
-	cycle := cycleError[K]{key}
-	for _, step := range slices.Backward(path[:len(path)-1]) {
+	var cycle cycleError[K]
+	for _, step := range slices.Backward(path) {
 		cycle = append(cycle, step.flights[0].Key)
 	}
-	return false, &cycle
+	return Refused, &cycle
 }
 
-// secureSlot reports whether c has, or has had, a slot. If it is yet to be submitted,
-// it borrows now if it can, since by then a sibling may have done so.
-func (c *call[K, V]) secureSlot() bool {
-	if c.state == planned && !c.borrowedEarly && c.parent != nil && c.parent.nested().borrower == nil {
-		c.borrowedEarly = c.borrowSlot()
+func (c *call[K, V]) stopWaitingFor(f *Flight[K, V]) {
+	if c.waitsFor[f]--; c.waitsFor[f] == 0 {
+		delete(c.waitsFor, f)
 	}
-	return c.state > queued || c.borrowedEarly
-}
-
-// A cycleError has the keys whose loaders wait for each other, in order.
-type cycleError[K comparable] []K
-
-func (e *cycleError[K]) Error() string {
-	text := "cachefilter: loaders wait for each other in a cycle: "
-	for _, key := range *e {
-		text += fmt.Sprint(key) + " -> "
+	if len(c.waitsFor) == 0 {
+		c.waitsFor, c.wantSlot = nil, nil
 	}
-	return text + fmt.Sprint((*e)[0])
 }
 
 // pathTo returns the calls by which c waits for target, from target back to c, or nil.
 func (c *call[K, V]) pathTo(target *call[K, V], seen map[*call[K, V]]bool) []*call[K, V] {
 	switch {
-	case c.state == decided || seen[c]:
+	case c == nil || c.state != running || seen[c]:
 		return nil
 	case c == target:
 		return []*call[K, V]{c}
-	case c.nesting == nil:
-		return nil
 	}
 	seen[c] = true
-	for next := range c.nesting.waitsFor {
-		if path := next.pathTo(target, seen); path != nil {
+	for f := range c.waitsFor {
+		if path := f.call.pathTo(target, seen); path != nil {
 			return append(path, c)
 		}
 	}
 	return nil
 }
 
-func (q *Request[K, V]) addEdge(to *call[K, V]) {
-	parent := q.parent.nested()
-	if parent.waitsFor == nil {
-		parent.waitsFor = make(map[*call[K, V]]int)
+// A cycleError has the keys whose loaders wait for each other, in order.
+type cycleError[K comparable] []K
+
+func (e *cycleError[K]) Error() string {
+	var text strings.Builder
+	for _, key := range *e {
+		fmt.Fprint(&text, key, " -> ")
 	}
-	parent.waitsFor[to]++
-	q.waitedFor = append(q.waitedFor, to)
+	return fmt.Sprint("cachefilter: loaders wait for each other in a cycle: ", text.String(), (*e)[0])
 }
 
-// stopWaiting removes the request's edges. It takes the runner's lock.
-func (q *Request[K, V]) stopWaiting() {
-	q.runner.mu.Lock()
-	defer q.runner.mu.Unlock()
-	for _, c := range q.waitedFor {
-		edges := q.parent.nesting.waitsFor
-		if edges[c]--; edges[c] == 0 {
-			delete(edges, c)
+// offerSlot lets the queued calls that a loader is about to wait for use its slot.
+func (r *Runner[K, V]) offerSlot(parent *call[K, V], awaited []Result[K, V], now clock.Instant) {
+	for _, res := range awaited {
+		if c := res.flight.call; c != nil && c.state == queued {
+			parent.wantSlot = append(parent.wantSlot, c)
 		}
 	}
+	r.lendSlot(parent, now)
+}
+
+// lendSlot starts the next call that wants c's slot, unless another has it.
+func (r *Runner[K, V]) lendSlot(c *call[K, V], now clock.Instant) {
+	for ; c.state == running && !r.closed && c.borrower == nil && len(c.wantSlot) > 0; c.wantSlot = c.wantSlot[1:] {
+		if next := c.wantSlot[0]; next.state == queued {
+			c.borrower, next.lender = next, c
+			r.start(next, now)
+		}
+	}
+}
+
+// returnBorrowedSlot takes c out of its slot's chain, and reports whether another
+// call still has the slot.
+func (r *Runner[K, V]) returnBorrowedSlot(c *call[K, V]) bool {
+	lender, borrower := c.lender, c.borrower
+	c.lender, c.borrower = nil, nil
+	if borrower != nil {
+		borrower.lender = lender
+	}
+	if lender != nil {
+		lender.borrower = borrower
+		r.lendSlot(lender, r.config.Clock.Now())
+	}
+	return lender != nil || borrower != nil
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 )
 
-// The second load reuses the first one's call. Taken for the parent of a request
-// with the first one's context, it would seem to wait for itself.
 func TestContextThatOutlivesItsLoaderIsNoParent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var kept context.Context
@@ -20,7 +18,7 @@ func TestContextThatOutlivesItsLoaderIsNoParent(t *testing.T) {
 			return key, nil
 		}})
 		defer g.Close()
-		for range 20 { // a pool need not give back what it got
+		for range 2 {
 			_, _ = g.get(t.Context(), 1)
 			time.AfterFunc(time.Millisecond, func() {
 				if got, err := g.get(kept, 2); got != 2 || err != nil {
@@ -64,11 +62,10 @@ func TestNestedCallThatIsJoinedBeforeItIsSubmittedHasItsSlot(t *testing.T) {
 			switch key {
 			case parent:
 				q := g.NewRequest(ctx, Bulk)
-				_, _ = g.flight(q, shared)
+				_ = g.join(&q, shared)
 				time.AfterFunc(2*time.Second, func() { _, _ = g.get(ctx, sibling) })
 				time.Sleep(3 * time.Second)
-				q.Submit()
-				return key, q.Wait()
+				return key, q.Wait()[0].Err
 			case joiner:
 				time.Sleep(time.Second)
 				return g.get(ctx, shared)

@@ -2,34 +2,23 @@ package load
 
 import (
 	"context"
-	"sync/atomic"
+	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
-// A Request is one caller's flights. The caller joins and adds them, and then
-// calls Submit and Wait, and Recycle when it has read the results. Its methods
-// are for that caller's goroutine alone.
+// A Request is one caller's flights. The caller joins each, also those that it
+// prepared itself, and then waits. It is for that caller's goroutine alone.
 type Request[K comparable, V any] struct {
-	runner *Runner[K, V]
-	ctx    context.Context
-	kind   Kind
-	parent *call[K, V] // nil unless it is nested
+	// Apart keeps the request's keys out of any call that has another caller's.
+	Apart bool
 
-	calls     []*call[K, V]   // of its own, not yet submitted
-	forLane   []*Flight[K, V] // to share a call with other requests
-	flights   []*Flight[K, V] // all that it waits for
-	onlyCall  [1]*call[K, V]
-	onlyOne   [1]*Flight[K, V]
-	waitedFor []*call[K, V] // by a nested request
-	first     Flight[K, V]  // these two save allocations
-	firstCall call[K, V]
-	added     int
-	left      bool // the caller gave up, so its flights may still refer to it
-
-	pending  atomic.Int64  // Wait adds the number of flights, and each subtracts 1 as it ends
-	done     chan struct{} // gets a token when a flight brings pending to 0
-	panicked atomic.Pointer[Panic]
+	runner  *Runner[K, V]
+	ctx     context.Context
+	kind    Kind
+	origin  origin
+	parent  *call[K, V] // nil unless it is nested
+	results []Result[K, V]
 }
 
 // A Kind says what a request is for.
@@ -42,181 +31,164 @@ const (
 	Refresh      // nobody waits for it
 )
 
-// NewRequest starts a request, whose calls have ctx's values.
-func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) *Request[K, V] {
-	var q *Request[K, V]
-	if kind == Refresh {
-		q = new(Request[K, V])
-	} else {
-		if q, _ = r.requests.Get().(*Request[K, V]); q == nil {
-			q = &Request[K, V]{done: make(chan struct{}, 1)}
-		}
-		if loaders, nested := ctx.Value(r).(*loadContext[K, V]); nested {
-			q.parent = r.parentOf(loaders)
+// A Result is what a request got from one flight.
+type Result[K comparable, V any] struct {
+	Value V
+	Err   error // ErrNotFound, unwrapped, for an absence
+
+	Own        bool // the request prepared the flight
+	Late       bool // the loader may have read the store before this caller came
+	Collateral bool // the call failed, perhaps because of another caller's key
+
+	flight *Flight[K, V] // nil once the caller has left it
+}
+
+// NewRequest starts a request for a caller with this context.
+func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) Request[K, V] {
+	q := Request[K, V]{runner: r, ctx: ctx, kind: kind, origin: origin{values: context.Background()}}
+	if r.config.LoadContext != nil {
+		if values := r.config.LoadContext(ctx); values != nil {
+			q.origin.values = values
 		}
 	}
-	q.runner, q.ctx, q.kind = r, ctx, kind
-	q.calls, q.flights = q.onlyCall[:0], q.onlyOne[:0]
+	if kind == Refresh {
+		var nested bool
+		if q.origin.readAt, nested = ReadTime(ctx); !nested {
+			q.origin.readAt = time.Now()
+		}
+	} else if q.origin.outer, _ = ctx.Value(outerKey{}).(context.Context); q.origin.outer != nil {
+		q.parent, _ = q.origin.outer.Value(r).(*call[K, V])
+	}
 	return q
 }
 
-// Added returns the number of flights that the request added.
-func (q *Request[K, V]) Added() int { return q.added }
-
-// Recycle ends the caller's use of a request that it waited for, and of its
-// flights. Most requests share nothing, and can then be used again.
-func (q *Request[K, V]) Recycle() {
-	if q.left || !q.first.replied {
-		return // as after a timeout or Close, a worker may have yet to look at the flight
-	}
-	if q.added > 1 || q.first.joiners != nil || q.parent != nil || q.firstCall.nesting != nil {
-		return // joiners can reach the first call, and so can its parent and its children
-	}
-	r, done := q.runner, q.done
-	*q = Request[K, V]{}
-	q.done = done
-	r.requests.Put(q)
+// Prepare makes f, which is new, a flight of key. load, if set, is its loader.
+func (q *Request[K, V]) Prepare(f *Flight[K, V], key K, load func(context.Context) (V, error), sink Sink[V]) {
+	f.Key, f.load, f.sink, f.refresh, f.done = key, load, sink, q.kind == Refresh, make(chan struct{})
+	f.Alone = load != nil || q.runner.config.LoadMany == nil
 }
 
 // A Joining is the result of Join.
 type Joining uint8
 
-// The results.
+// The results. After the last two, the request needs a flight of its own.
 const (
-	Refused     Joining = iota // it has not joined, and must add a flight of its own
-	Joined                     // its loader has yet to be called
-	JoinedLater                // its loader may have read the store before this caller came
+	Joined Joining = iota
+	Refused
+	Entangled // the flight's batch waits for this request; a flight that is Alone may not
 )
 
-// Join makes the request wait for another's flight. It refuses one whose loader
-// began before the given time. The only error is that of a cycle.
-func (q *Request[K, V]) Join(f *Flight[K, V], notBefore clock.Instant) (Joining, error) {
+// Join makes the request wait for a flight, its own or another's. It refuses one
+// whose loader began before the given time. The only error is that of a cycle.
+func (q *Request[K, V]) Join(f *Flight[K, V], own bool, notBefore clock.Instant) (Joining, error) {
 	r := q.runner
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c, joining := f.call, Joined
-	if c != nil && c.ran {
-		joining = JoinedLater
-	}
+	late := f.hasRun() && !own
 	switch {
-	case f.Ended(), joining == JoinedLater && c.began < notBefore:
+	case f.ended.Load(), late && f.call.began < notBefore:
 		return Refused, nil
-	case c != nil && c.kind == Refresh && c.state == queued:
-		return Refused, nil // a miss must not wait behind the refreshes
+	case f.refresh && !f.hasRun(): // a miss must not wait behind the refreshes
+		return Refused, nil
+	case q.Apart && !own && !f.Alone:
+		return Refused, nil
 	case q.parent != nil:
-		if ok, err := q.waitFor(c, f.Key); !ok {
-			return Refused, err
+		if joining, err := q.parent.waitFor(f); joining != Joined {
+			return joining, err
 		}
 	}
 	f.waiters++
-	f.joiners = append(f.joiners, q)
-	q.flights = append(q.flights, f)
-	return joining, nil
+	q.results = append(q.results, Result[K, V]{Own: own, Late: late, flight: f})
+	return Joined, nil
 }
 
-// Add returns a new flight of the request. load, if set, is its loader.
-func (q *Request[K, V]) Add(key K, load func(context.Context) (V, error)) *Flight[K, V] {
-	f := &q.first
-	if q.added > 0 {
-		f = new(Flight[K, V])
-	}
-	q.added++
-	f.Key, f.load, f.owner, f.waiters = key, load, q, 1
-	q.flights = append(q.flights, f)
-
-	config := &q.runner.config
-	alone := load != nil || config.LoadMany == nil
-	if !alone && (q.kind == Refresh || config.MaxBatch > 0 && q.parent == nil) {
-		q.forLane = append(q.forLane, f)
-		return f
-	}
-	if n := len(q.calls); n == 0 {
-		q.calls = append(q.calls, q.plan(&q.firstCall))
-	} else if alone || len(q.calls[n-1].flights) == config.MaxBatch {
-		q.calls = append(q.calls, q.plan(new(call[K, V])))
-	}
-	f.call = q.calls[len(q.calls)-1]
-	f.call.flights = append(f.call.flights, f)
-	return f
+// Refresh starts or queues the one flight of a refresh.
+func (q *Request[K, V]) Refresh(f *Flight[K, V]) {
+	q.results = append(q.results, Result[K, V]{Own: true, flight: f})
+	q.submit()
 }
 
-// plan makes a zero call one that q starts.
-func (q *Request[K, V]) plan(c *call[K, V]) *call[K, V] {
-	c.starter, c.kind, c.parent, c.flights = q, q.kind, q.parent, c.only[:0]
-	c.ctx = &loadContext[K, V]{values: q.ctx, runner: q.runner, call: c}
-	return c
+// Wait starts or queues the request's own flights, and returns the results in the
+// order of joining. Those that have not come when the caller's context ends have its
+// error. It panics if the user's code did for one of the request's own flights.
+func (q *Request[K, V]) Wait() []Result[K, V] {
+	if len(q.results) == 0 {
+		return nil
+	}
+	q.submit()
+	if !q.await() || q.parent != nil {
+		for _, f := range q.leave() {
+			f.sink.Fail()
+		}
+	}
+	var ours map[*call[K, V]]int
+	for i := range q.results {
+		res := &q.results[i]
+		f := res.flight
+		if f == nil {
+			res.Err = q.ctx.Err()
+			continue
+		}
+		res.Value, res.Err = f.value, f.err
+		if f.sharedErr {
+			if ours == nil {
+				ours = q.keysByCall()
+			}
+			res.Collateral = ours[f.call] < f.call.size
+		}
+		if f.panicked && res.Own && !res.Collateral {
+			panic(f.err)
+		}
+	}
+	return q.results
 }
 
-// Submit starts or queues the flights that were added. It takes the runner's
-// lock once for each call, so that a large request stalls no other.
-func (q *Request[K, V]) Submit() {
+// await reports whether every flight ended before the caller's context did.
+func (q *Request[K, V]) await() bool {
+	cancelled := q.ctx.Done()
+	for _, res := range q.results {
+		if cancelled == nil {
+			<-res.flight.done // a select costs as much again
+			continue
+		}
+		select {
+		case <-res.flight.done:
+		case <-cancelled:
+			return false
+		}
+	}
+	return true
+}
+
+// leave takes the caller off the flights that have not ended, and returns those that
+// now never will run.
+func (q *Request[K, V]) leave() (abandoned []*Flight[K, V]) {
 	r := q.runner
-	for _, c := range q.calls {
-		r.dispatch(c, r.submit(c))
-	}
-	for rest := q.forLane; len(rest) > 0; {
-		left, c, admitted := r.fillLane(q, rest)
-		r.dispatch(c, admitted)
-		rest = left
-	}
-	q.calls, q.forLane = nil, nil
-}
-
-// Wait returns when every flight has ended, or else with the context's error.
-// It panics if the user's code did in a call that the request started, or for a
-// flight that it added.
-func (q *Request[K, V]) Wait() (err error) {
-	if q.pending.Add(int64(len(q.flights))) > 0 {
-		if cancelled := q.ctx.Done(); cancelled == nil {
-			<-q.done // a select costs as much again
-		} else {
-			select {
-			case <-q.done:
-			case <-cancelled:
-				err = q.ctx.Err()
-				q.leave()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range q.results {
+		f := q.results[i].flight
+		if q.parent != nil {
+			q.parent.stopWaitingFor(f)
+		}
+		if !f.ended.Load() {
+			q.results[i].flight = nil
+			if f.waiters--; !f.refresh && r.abandon(f) {
+				abandoned = append(abandoned, f)
 			}
 		}
 	}
-	if q.parent != nil {
-		q.stopWaiting()
-	}
-	if p := q.panicked.Load(); p != nil {
-		panic(p)
-	}
-	return err
+	return abandoned
 }
 
-func (q *Request[K, V]) flightEnded() {
-	if q.pending.Add(-1) == 0 {
-		q.done <- struct{}{}
-	}
-}
-
-// leave takes the caller off its flights. One that has not started, and that
-// nobody waits for any more, never will start.
-func (q *Request[K, V]) leave() {
-	q.left = true
-	for _, f := range q.flights {
-		if q.runner.abandon(f) {
-			q.runner.config.Sink.Failed(f)
+// keysByCall counts the request's ended flights in each call, a repeated key once.
+func (q *Request[K, V]) keysByCall() map[*call[K, V]]int {
+	counts, seen := make(map[*call[K, V]]int), make(map[*Flight[K, V]]bool)
+	for _, res := range q.results {
+		if f := res.flight; f != nil && !seen[f] {
+			seen[f] = true
+			counts[f.call]++
 		}
 	}
-}
-
-func (r *Runner[K, V]) abandon(f *Flight[K, V]) (ended bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c := f.call
-	f.waiters--
-	if f.waiters > 0 || c.state >= running {
-		return false
-	}
-	f.Err = context.Canceled
-	f.ended.Store(true)
-	c.abandoned++
-	if int(c.abandoned) == len(c.flights) {
-		r.decide(c, 0)
-	}
-	return true
+	return counts
 }

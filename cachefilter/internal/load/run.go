@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"runtime/pprof"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
 )
 
 // ErrLoaderExited is the result of a loader that ended its goroutine.
@@ -25,59 +25,13 @@ func (p *Panic) Error() string {
 	return fmt.Sprintf("cachefilter: the loader panicked: %v\n\n%s", p.value, p.stack)
 }
 
-// A reply is what a loader returned.
-type reply[K comparable, V any] struct {
-	values map[K]V // from LoadMany
-	value  V       // from a loader of one key
-	found  bool
-	err    error // for each key that has no value; nil means that it does not exist
-
-	fromLoader bool // not a timeout or Close in its place
-	panicked   *Panic
-	at         clock.Instant
-}
-
-// run takes a call that has a slot to its end.
-func (r *Runner[K, V]) run(c *call[K, V]) {
-	a := reply[K, V]{err: ErrLoaderExited, fromLoader: true} // unless it returns or panics
-	defer r.conclude(c, &a)
-	defer func() {
-		if value := recover(); value != nil {
-			a.panicked = r.recovered(value)
-			a.err = a.panicked
-		}
-	}()
-	if c.lane == nil || r.gather(c) {
-		r.callLoader(c, &a)
+// Unwrap returns the value of the panic if it is an error, unless that would pass
+// for an absence.
+func (p *Panic) Unwrap() error {
+	if err, ok := p.value.(error); ok && !errors.Is(err, ErrNotFound) {
+		return err
 	}
-}
-
-func (r *Runner[K, V]) conclude(c *call[K, V], a *reply[K, V]) {
-	if a.at = r.config.Clock.Now(); a.err == nil && a.at >= c.ctx.deadline {
-		a.err = context.DeadlineExceeded // it may have left out keys that exist
-	}
-	c.ctx.end()
-	decides, chain := r.takeReply(c, a)
-	defer r.vacate(chain)
-	if decides {
-		r.report(c, a)
-		r.finish(c, c.flights, a)
-	}
-}
-
-// takeReply reports whether the reply decides the call. It also returns what
-// vacate needs, since by then c may be recycled.
-func (r *Runner[K, V]) takeReply(c *call[K, V], a *reply[K, V]) (decides bool, chain *nesting[K, V]) {
-	spin.Lock(&r.mu)
-	defer r.mu.Unlock()
-	if c.ran && a.at < c.ctx.deadline {
-		r.lastReply = a.at
-	}
-	if decides = r.decide(c, a.at); decides && a.err != nil {
-		r.stats.Failures++
-	}
-	c.ctx.call = nil
-	return decides, c.nesting
+	return nil
 }
 
 func (r *Runner[K, V]) recovered(value any) *Panic {
@@ -86,14 +40,46 @@ func (r *Runner[K, V]) recovered(value any) *Panic {
 	return p
 }
 
-func (r *Runner[K, V]) callLoader(c *call[K, V], a *reply[K, V]) {
+// A reply is what a loader returned, or the error that takes its place.
+type reply[K comparable, V any] struct {
+	values map[K]V // from LoadMany
+	value  V       // from a loader of one key
+	found  bool
+
+	err      error // for each key that has no value; nil means that it does not exist
+	panicked bool
+	at       clock.Instant
+}
+
+func (a *reply[K, V]) valueOf(key K) (V, bool) {
+	if a.values == nil {
+		return a.value, a.found
+	}
+	value, found := a.values[key]
+	return value, found
+}
+
+// run takes a call that has a slot to its end.
+func (r *Runner[K, V]) run(c *call[K, V]) {
+	defer r.release(c)
+	pprof.SetGoroutineLabels(&c.ctx) // a worker starts with those of whoever made it
+	if c.lane != nil && !r.gather(c) {
+		return
+	}
+	a := reply[K, V]{err: ErrLoaderExited} // unless it returns or panics
+	defer r.conclude(c, &a)
+	defer func() {
+		if value := recover(); value != nil {
+			a.err, a.panicked = r.recovered(value), true
+		}
+	}()
 	config, first := &r.config, c.flights[0]
 	switch {
 	case first.load != nil:
-		a.setOne(first.load(c.ctx))
+		a.setOne(first.load(&c.ctx))
 	case config.LoadMany == nil,
-		config.Load != nil && len(c.flights) == 1 && (c.kind == Refresh || c.kind == Single && c.lane == nil):
-		a.setOne(config.Load(c.ctx, first.Key))
+		config.Load != nil && c.size == 1 && (c.kind == Refresh || c.kind == Single && c.lane == nil):
+		a.setOne(config.Load(&c.ctx, first.Key))
 	default:
 		a.values, a.err = r.callLoadMany(c)
 	}
@@ -106,23 +92,59 @@ func (a *reply[K, V]) setOne(value V, err error) {
 }
 
 func (r *Runner[K, V]) callLoadMany(c *call[K, V]) (map[K]V, error) {
-	keys := make([]K, 0, len(c.flights))
-	for _, f := range c.flights {
-		if !f.Ended() {
-			keys = append(keys, f.Key)
-		}
+	keys := make([]K, c.size)
+	for i, f := range c.flights {
+		keys[i] = f.Key
 	}
-	if len(keys) == 0 { // it timed out before it got this far
-		return nil, context.DeadlineExceeded
-	}
-	several := len(keys) > 1
-	values, err := r.config.LoadMany(c.ctx, keys)
+	values, err := r.config.LoadMany(&c.ctx, keys)
 	switch {
 	case !errors.Is(err, ErrNotFound):
 		return values, err
-	case several:
+	case c.size > 1:
 		// It says nothing of the other keys, so it must not pass for their absence.
 		return values, fmt.Errorf("cachefilter: LoadMany must leave out a missing key, not fail with %q", err.Error())
 	}
 	return values, nil
+}
+
+// conclude ends a call's flights with its loader's reply, unless a timeout or Close
+// has ended them first.
+func (r *Runner[K, V]) conclude(c *call[K, V], a *reply[K, V]) {
+	if a.at = r.config.Clock.Now(); a.err == nil && a.at >= c.deadline {
+		a.err = context.DeadlineExceeded // it may have left out keys that exist
+	}
+	c.ctx.end()
+	if flights, inTime := r.takeReply(c, a); inTime {
+		r.finish(c, flights, a)
+	} else {
+		r.config.Pace(discard(c.flights, a, func(*Flight[K, V]) bool { return true }), 0)
+	}
+}
+
+// takeReply reports whether the reply decides the call, and which flights it ends.
+func (r *Runner[K, V]) takeReply(c *call[K, V], a *reply[K, V]) (flights []*Flight[K, V], inTime bool) {
+	r.mu.Lock()
+	defer r.unlockAndDispatch()
+	if a.at < c.deadline {
+		r.lastReply = a.at
+	}
+	if !r.decide(c, a.at) {
+		return nil, false
+	}
+	if a.err == nil {
+		return c.flights, true
+	}
+	r.stats.Failures++
+	if c.lane != nil && c.size > 1 && a.at < c.deadline {
+		c.sharedErr = true
+	}
+	for _, f := range c.flights {
+		// A refresh has no caller to try its key again apart from the others.
+		if _, found := a.valueOf(f.Key); c.sharedErr && f.refresh && !found && f.waiters == 0 && !f.withdrawn {
+			r.admit(r.newCall(Refresh, c.ctx.origin, f), a.at)
+		} else {
+			flights = append(flights, f)
+		}
+	}
+	return flights, true
 }

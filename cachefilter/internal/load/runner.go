@@ -1,6 +1,7 @@
 package load
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"log/slog"
@@ -24,24 +25,18 @@ const closeGrace = time.Second
 // Config describes a runner. Most fields are those of cachefilter.Config.
 type Config[K comparable, V any] struct {
 	Clock    *clock.Clock
-	Sink     Sink[K, V]
 	Load     func(context.Context, K) (V, error)
 	LoadMany func(context.Context, []K) (map[K]V, error)
 	MaxLoads int
 	MaxBatch int
 	Timeout  time.Duration
 	Logger   *slog.Logger // may be nil
-}
 
-// A Sink is told how each flight ended, before its callers are. By the time it
-// returns, every Join of that flight must have returned, and no other may follow.
-type Sink[K comparable, V any] interface {
-	// Loaded takes a flight with a value or ErrNotFound, from a loader that ran
-	// between the two instants. A panic in it fails that flight.
-	Loaded(f *Flight[K, V], began, ended clock.Instant)
+	LoadContext func(context.Context) context.Context // may be nil
 
-	// Failed takes a flight with any other error, or that never started.
-	Failed(f *Flight[K, V])
+	// Pace is told what a call has stored or discarded. It may hold up the call's
+	// callers and its slot, so that loads do not outrun what they cause.
+	Pace func(values int, cost int64)
 }
 
 // Stats are a runner's counts.
@@ -54,10 +49,9 @@ type Stats struct {
 
 // A Runner calls loaders. Soon after the last one returns, it has no goroutine.
 type Runner[K comparable, V any] struct {
-	config   Config[K, V]
-	alarm    *clock.Alarm // for the earliest deadline of a call
-	workers  *workers[call[K, V]]
-	requests sync.Pool
+	config  Config[K, V]
+	alarm   *clock.Alarm // for the earliest deadline of a call
+	workers *workers[call[K, V]]
 
 	_         [cacheLine]byte // keeps the lock away from what every load reads
 	mu        sync.Mutex
@@ -65,11 +59,13 @@ type Runner[K comparable, V any] struct {
 	closed    bool
 	stats     Stats
 	lastReply clock.Instant // of a loader that returned in time
+	latest    clock.Instant // at which a call entered a list
+	ready     *call[K, V]   // a list of the calls for unlockAndDispatch
 
 	// All calls have one timeout, so each list is in the order of its deadlines.
-	started                    list[K, V] // gathering or running
-	queuedMisses, queuedReload list[K, V]
-	reloadNext                 bool // the two queues take turns
+	started                       list.List // gathering or running
+	queuedMisses, queuedRefreshes list.List
+	refreshNext                   bool // the two queues take turns
 
 	misses, refreshes lane[K, V]
 }
@@ -86,7 +82,7 @@ func (r *Runner[K, V]) Stats() Stats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.stats
-	s.Queued = r.queuedMisses.len + r.queuedReload.len
+	s.Queued = r.queuedMisses.Len() + r.queuedRefreshes.Len()
 	return s
 }
 
@@ -94,23 +90,22 @@ func (r *Runner[K, V]) Stats() Stats {
 // depend on the loader to honour its context.
 func (r *Runner[K, V]) timeOut() {
 	now := r.config.Clock.Now()
-	for c := r.decideOverdue(now); c != nil; c = r.decideOverdue(now) {
-		r.report(c, &reply[K, V]{err: context.DeadlineExceeded})
-		r.fail(c, context.DeadlineExceeded)
+	for c, flights := r.decideOverdue(now); c != nil; c, flights = r.decideOverdue(now) {
+		r.finish(c, flights, &reply[K, V]{err: context.DeadlineExceeded})
 	}
 }
 
-// decideOverdue decides and returns one call that is due by the given time. If
-// there is none, it sets the alarm for the next.
-func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
+// decideOverdue decides one call that is due by the given time, and returns it with
+// its flights. If there is none, it sets the alarm for the next.
+func (r *Runner[K, V]) decideOverdue(by clock.Instant) (*call[K, V], []*Flight[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, l := range [...]*list[K, V]{&r.queuedMisses, &r.queuedReload, &r.started} {
-		c := l.front
+	for _, l := range [...]*list.List{&r.queuedMisses, &r.queuedRefreshes, &r.started} {
+		c := oldest[K, V](l)
 		if c == nil {
 			continue
 		}
-		due := c.ctx.deadline
+		due := c.deadline
 		if c.state == queued { // a long queue that moves is no failure
 			due = max(due, r.lastReply.Plus(r.config.Timeout))
 		}
@@ -118,11 +113,11 @@ func (r *Runner[K, V]) decideOverdue(by clock.Instant) *call[K, V] {
 			if r.decide(c, r.config.Clock.Now()); c.ran && !r.closed {
 				r.stats.Failures++
 			}
-			return c
+			return c, c.flights
 		}
 		r.alarm.By(due)
 	}
-	return nil
+	return nil, nil
 }
 
 // Close fails every call, now and later, and ends the loaders' contexts.
@@ -130,9 +125,9 @@ func (r *Runner[K, V]) Close() {
 	r.refuseCalls()
 	r.alarm.Stop()
 	r.workers.close()
-	for c := r.decideOverdue(clock.Never); c != nil; c = r.decideOverdue(clock.Never) {
+	for c, flights := r.decideOverdue(clock.Never); c != nil; c, flights = r.decideOverdue(clock.Never) {
 		c.ctx.end()
-		r.fail(c, ErrClosed)
+		r.finish(c, flights, &reply[K, V]{err: ErrClosed})
 	}
 }
 
@@ -143,11 +138,4 @@ func (r *Runner[K, V]) refuseCalls() {
 }
 
 // AwaitLoaders waits, after Close, for the loaders to return, but not for long.
-func (r *Runner[K, V]) AwaitLoaders() {
-	grace := time.NewTimer(closeGrace)
-	defer grace.Stop()
-	select {
-	case <-r.workers.gone:
-	case <-grace.C:
-	}
-}
+func (r *Runner[K, V]) AwaitLoaders() { r.workers.await(closeGrace) }

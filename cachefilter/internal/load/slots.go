@@ -1,83 +1,110 @@
 package load
 
 import (
+	"container/list"
+
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
 )
 
-// This file moves calls from state to state, within MaxLoads. Apart from submit,
-// dispatch, vacate and passSlot, its methods need the runner's lock.
+// This file moves calls from state to state, within MaxLoads. Apart from submit and
+// release, its methods need the runner's lock.
 
-// submit admits a planned call, and returns its state.
-func (r *Runner[K, V]) submit(c *call[K, V]) state {
-	now := r.config.Clock.Now()
-	spin.Lock(&r.mu)
-	defer r.mu.Unlock()
-	if c.parent != nil {
-		c.starter.addEdge(c)
+// submit puts the request's flights into calls, and starts or queues those.
+func (q *Request[K, V]) submit() {
+	r, now := q.runner, q.runner.config.Clock.Now()
+	r.mu.Lock()
+	defer r.unlockAndDispatch()
+	lane := q.lane(now)
+	var batch *call[K, V]
+	for _, res := range q.results {
+		switch f := res.flight; {
+		// A nested request also submits the flights that it joined, if their owners
+		// have yet to. Only a call can borrow its slot.
+		case f.call != nil || f.ended.Load() || !res.Own && q.parent == nil:
+		case f.Alone:
+			r.admit(r.newCall(q.kind, q.origin, f), now)
+		case lane != nil:
+			q.addToLane(lane, f, now)
+		case batch == nil || len(batch.flights) == r.config.MaxBatch:
+			r.admit(batch, now)
+			batch = r.newCall(q.kind, q.origin, f)
+		default:
+			batch.add(f)
+		}
 	}
-	return r.admit(c, now)
+	r.admit(batch, now)
+	if q.parent != nil {
+		r.offerSlot(q.parent, q.results, now)
+	}
 }
 
-// admit starts or queues a call, or after Close decides it. It returns the state
-// for dispatch.
-func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) state {
+func (r *Runner[K, V]) newCall(kind Kind, from origin, f *Flight[K, V]) *call[K, V] {
+	c := &call[K, V]{kind: kind}
+	c.ctx.origin, c.ctx.runner, c.ctx.call = from, r, c
+	c.add(f)
+	return c
+}
+
+// admit starts or queues a new call, unless it is nil.
+func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) {
 	switch {
+	case c == nil:
 	case r.closed:
 		r.decide(c, now)
-	case c.borrowedEarly:
-		r.start(c, now)
+		c.nextReady, r.ready = r.ready, c
 	case r.freeSlots > 0:
 		r.freeSlots--
 		r.start(c, now)
-	case c.borrowSlot():
-		r.start(c, now)
 	case c.kind == Refresh:
-		r.enter(c, queued, &r.queuedReload, now)
+		r.enter(c, &r.queuedRefreshes, now)
 	default:
-		r.enter(c, queued, &r.queuedMisses, now)
+		r.enter(c, &r.queuedMisses, now)
 	}
-	return c.state
 }
 
-// dispatch does the part of admit that must not hold up other callers, since it
-// may wake a thread.
-func (r *Runner[K, V]) dispatch(c *call[K, V], admitted state) {
-	switch admitted {
-	case gathering, running:
-		r.workers.assign(c)
-	case decided:
-		r.fail(c, ErrClosed)
-	case planned, queued:
+// unlockAndDispatch leaves what may wake a thread until the lock is free: it gives
+// each call that was started a worker, and fails those that came after Close.
+func (r *Runner[K, V]) unlockAndDispatch() {
+	c, closed := r.ready, r.closed
+	r.ready = nil
+	r.mu.Unlock()
+	for c != nil {
+		next := c.nextReady
+		if c.nextReady = nil; closed {
+			r.finish(c, c.flights, &reply[K, V]{err: ErrClosed})
+		} else {
+			r.workers.assign(c)
+		}
+		c = next
 	}
 }
 
 // enter moves a call to the back of a list, with a new deadline: the loader's
 // time does not include the wait for a slot.
-func (r *Runner[K, V]) enter(c *call[K, V], s state, l *list[K, V], now clock.Instant) {
+func (r *Runner[K, V]) enter(c *call[K, V], l *list.List, now clock.Instant) {
 	c.leaveList()
-	if l.back != nil {
-		now = max(now, l.back.began) // submit reads the clock before it has the lock
-	}
-	c.state, c.began, c.ctx.deadline = s, now, now.Plus(r.config.Timeout)
-	l.push(c)
-	r.alarm.By(c.ctx.deadline)
+	r.latest = max(r.latest, now) // callers read the clock before they have the lock
+	c.began, c.deadline = now, r.latest.Plus(r.config.Timeout)
+	c.list, c.place = l, l.PushBack(c)
+	r.alarm.By(c.deadline)
 }
 
-// start takes a call that has got a slot. It then needs a worker.
+// start takes a call that has got a slot.
 func (r *Runner[K, V]) start(c *call[K, V], now clock.Instant) {
-	r.enter(c, gathering, &r.started, now)
-	if c.lane == nil {
+	r.enter(c, &r.started, now)
+	if c.state = gathering; c.lane == nil {
 		r.beginRunning(c)
 	}
+	c.nextReady, r.ready = r.ready, c
 }
 
 func (r *Runner[K, V]) beginRunning(c *call[K, V]) {
 	c.seal()
-	c.state, c.ran = running, true
+	c.dropAbandoned()
+	c.state, c.ran, c.size = running, true, len(c.flights)
 	r.stats.Loads++
 	if c.kind == Refresh {
-		r.stats.Refreshes += uint64(len(c.flights))
+		r.stats.Refreshes += uint64(c.size)
 	}
 }
 
@@ -90,48 +117,39 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 		r.stats.Time += now.Sub(c.began)
 	}
 	if c.lane != nil {
-		c.lane.undecided -= len(c.flights)
+		c.lane.undecided -= c.live()
 	}
 	c.seal()
+	c.dropAbandoned()
 	c.leaveList()
 	c.state = decided
 	return true
 }
 
-// vacate passes on the slot of a call whose loader has returned and whose results
-// have landed. A loader that ignores its timeout keeps its slot until then, so that
+// release passes on the slot of a call whose loader has returned and whose results
+// are stored. A loader that ignores its timeout keeps its slot until then, so that
 // a hung store is not sent ever more queries.
-func (r *Runner[K, V]) vacate(chain *nesting[K, V]) {
-	if next := r.passSlot(chain); next != nil {
-		r.workers.assign(next)
+func (r *Runner[K, V]) release(c *call[K, V]) {
+	r.mu.Lock()
+	defer r.unlockAndDispatch()
+	c.flights = nil // the loader may keep its context, and so c
+	if r.closed || r.returnBorrowedSlot(c) {
+		return
 	}
-}
-
-func (r *Runner[K, V]) passSlot(chain *nesting[K, V]) *call[K, V] {
-	spin.Lock(&r.mu)
-	defer r.mu.Unlock()
-	if r.closed {
-		return nil
-	}
-	next, free := chain.returnSlot()
-	if free {
-		next = r.nextQueued()
-	}
-	if next != nil {
+	if next := r.nextQueued(); next != nil {
 		r.start(next, r.config.Clock.Now())
-	} else if free {
+	} else {
 		r.freeSlots++
 	}
-	return next
 }
 
 // nextQueued lets misses and refreshes take turns, so that neither starves.
 func (r *Runner[K, V]) nextQueued() *call[K, V] {
-	miss, reload := r.queuedMisses.front, r.queuedReload.front
-	if miss == nil || reload != nil && r.reloadNext {
-		r.reloadNext = false
-		return reload
+	miss, refresh := oldest[K, V](&r.queuedMisses), oldest[K, V](&r.queuedRefreshes)
+	if miss == nil || refresh != nil && r.refreshNext {
+		r.refreshNext = false
+		return refresh
 	}
-	r.reloadNext = true
+	r.refreshNext = true
 	return miss
 }

@@ -2,9 +2,9 @@ package store
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
 )
 
 // claims are the loads under way in a stripe. There is seldom more than one, and
@@ -25,7 +25,6 @@ func (c *claims[K, F]) get(key K) *F {
 }
 
 func (c *claims[K, F]) put(key *K, claim *F) {
-	c.remove(*key)
 	switch {
 	case c.first == nil:
 		c.first, c.firstKey = claim, key
@@ -56,30 +55,63 @@ func (c *claims[K, F]) release(key K, claim *F) bool {
 	return true
 }
 
-func (c *claims[K, F]) keys() []K {
-	keys := slices.Collect(maps.Keys(c.others))
-	if c.first != nil {
-		keys = append(keys, *c.firstKey)
-	}
-	return keys
-}
-
-// Claim calls decide with the claim on key, or nil, while no write of key can
-// run. If decide returns a claim, that replaces it.
-func (s *Store[K, V, F]) Claim(hash uint64, key K, decide func(current *F) *F) {
-	st := s.lock(hash)
-	defer st.mu.Unlock()
-	if next := decide(st.claims.get(key)); next != nil && Storable(key) {
-		st.claims.put(s.keyOfClaim(next), next)
-		s.values(hash).Load().expectInsert(hash)
+func (c *claims[K, F]) all(yield func(K, *F) bool) {
+	if c.first == nil || yield(*c.firstKey, c.first) {
+		maps.All(c.others)(yield)
 	}
 }
 
-// Release ends the claim of a load that has no result, and reports whether it still held.
-func (s *Store[K, V, F]) Release(hash uint64, key K, claim *F) bool {
+// revokeClaim takes away the claim on key, if there is one.
+func (s *Store[K, V, F]) revokeClaim(st *stripe[K, F], key K, why Cause) {
+	if claim := st.claims.get(key); claim != nil {
+		st.claims.remove(key)
+		s.config.OnObsolete(claim, why)
+	}
+}
+
+// orphan tells the load of key, if there is one, that the key's value has left.
+func (s *Store[K, V, F]) orphan(st *stripe[K, F], key K, why Cause) {
+	if !st.claims.any() {
+		return
+	}
+	if claim := st.claims.get(key); claim != nil && s.config.OnObsolete(claim, why) {
+		st.claims.remove(key)
+	}
+}
+
+// A State is all that bears on a load of one key. Most keys that miss have the zero State.
+type State[K comparable, V, F any] struct {
+	Claim   *F
+	Entry   *Entry[K, V] // expired or not
+	Absence *Absence[K]  // the same
+	Doubt   doubt.Doubt  // for a load that begins now
+}
+
+// Claim gives a load the claim on its key, in place of any other, if the key's state
+// is as the caller has seen it. If not, it updates seen and returns false.
+func (s *Store[K, V, F]) Claim(hash uint64, claim *F, seen *State[K, V, F]) bool {
+	key := s.config.KeyOf(claim)
 	st := s.lock(hash)
 	defer st.mu.Unlock()
-	return st.claims.release(key, claim)
+	now := State[K, V, F]{st.claims.get(*key), s.Lookup(hash, *key), s.LookupAbsence(hash, *key), s.doubtsOf(st, hash).Loaded}
+	if now != *seen {
+		*seen = now
+		return false
+	}
+	if now.Claim != nil {
+		s.revokeClaim(st, *key, Replaced)
+	}
+	if Storable(*key) {
+		st.claims.put(key, claim)
+	}
+	return true
+}
+
+// Release ends the claim of a load that has no result.
+func (s *Store[K, V, F]) Release(hash uint64, key K, claim *F) {
+	st := s.lock(hash)
+	defer st.mu.Unlock()
+	st.claims.release(key, claim)
 }
 
 // StoreLoaded ends a claim and, if it still held, makes e the entry for key. A nil
@@ -95,7 +127,8 @@ func (s *Store[K, V, F]) StoreLoaded(hash uint64, key K, claim *F, e *Entry[K, V
 		return s.dropReloaded(st, hash, key, Replaced)
 	}
 	if st.turnOf(key) != nil {
-		return Result[K, V]{} // the Compute under way is the later write, and has not seen this value
+		s.config.OnObsolete(claim, Replaced) // the Compute under way is the later write, and has not seen this value
+		return Result[K, V]{}
 	}
 	return s.put(st, e, now)
 }
@@ -105,7 +138,7 @@ func (s *Store[K, V, F]) StoreLoaded(hash uint64, key K, claim *F, e *Entry[K, V
 func (s *Store[K, V, F]) dropReloaded(st *stripe[K, F], hash uint64, key K, why Cause) Result[K, V] {
 	r := s.drop(st, hash, key, why)
 	if r.Resized {
-		st.overtake(key, why)
+		s.overtake(st, key, why)
 	}
 	return r
 }

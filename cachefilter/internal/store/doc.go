@@ -1,7 +1,7 @@
 // Package store holds a cache's entries, in lock stripes.
 //
 // It owns all that is known about one key: its value or remembered absence, its
-// deadline, and who is loading or computing it. It decides nothing about which
+// deadline, its doubts, and who is loading or computing it. It decides nothing about which
 // entries to keep, and runs no code of the user's under a stripe's lock.
 //
 // Glossary:
@@ -13,6 +13,7 @@
 //   - Absence: an entry with no value, which says that a load found nothing.
 //   - Claim: a load's right to store its result. A write fences the load by
 //     taking the claim away.
+//   - Doubt: a limit on the life of what is stored for a key that has just changed.
 //   - Turn: a Compute's hold on its key. Other writes do not wait for it.
 //   - Outbox: the new entries of a stripe that the policy has yet to take.
 //   - Exit: a value that has left, on its way to the user's callback.

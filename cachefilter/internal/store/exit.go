@@ -27,16 +27,16 @@ func (x Exit[K, V]) Done() { x.group.Done() }
 
 // exit records that e has left. Its result is zero if nobody wants exits.
 func (s *Store[K, V, F]) exit(st *stripe[K, F], e *Entry[K, V], why Cause) Exit[K, V] {
-	if group := s.countExits(st, why, 1); group != nil {
+	st.left[why]++
+	if group := s.expectExits(st, 1); group != nil {
 		return Exit[K, V]{e, why, group}
 	}
 	return Exit[K, V]{}
 }
 
-// countExits makes AwaitExits wait for n more values. That is done under the
+// expectExits makes AwaitExits wait for n more values. That is done under the
 // lock that removed them, so whoever sees one gone also waits for it.
-func (s *Store[K, V, F]) countExits(st *stripe[K, F], why Cause, n int) *sync.WaitGroup {
-	st.left[why] += uint64(n)
+func (s *Store[K, V, F]) expectExits(st *stripe[K, F], n int) *sync.WaitGroup {
 	if s.config.OnExit == nil {
 		return nil
 	}
@@ -73,4 +73,21 @@ func (s *Store[K, V, F]) AwaitExits() {
 	for _, group := range groups {
 		group.Wait()
 	}
+}
+
+// Discard queues the exit of a value that was never stored, as if it had been stored
+// for an instant.
+func (s *Store[K, V, F]) Discard(e *Entry[K, V], why Cause) {
+	st := s.lock(e.ID.Hash())
+	defer st.mu.Unlock()
+	if !s.silenced.Load() {
+		st.costAdded += uint64(e.Cost())
+		s.queue(s.exit(st, e, why))
+	}
+}
+
+// Silence is AwaitExits for a closed store. No exit comes after it.
+func (s *Store[K, V, F]) Silence() {
+	s.silenced.Store(true)
+	s.AwaitExits()
 }

@@ -44,10 +44,11 @@ func (s *Store[K, V, F]) expireBlock(i int, st *stripe[K, F], now clock.Instant)
 	due := values.Load().sweep(now, s.config.Lifetimes)
 	for _, e := range due {
 		s.queue(s.dropUnchecked(st, e.ID.Hash(), e.Key, Expired).Exit)
+		s.orphan(st, e.Key, Expired)
 	}
 	s.check(uint64(i) << stripeShift)
 	for _, a := range absences.Load().sweep(now, Lifetimes{}) {
 		s.forgetAbsence(a.ID.Hash(), a.Key)
 	}
-	return len(due), min(values.Load().soonest(), absences.Load().soonest())
+	return len(due), min(values.Load().soonest(), absences.Load().soonest(), st.pruneDoubts(now))
 }

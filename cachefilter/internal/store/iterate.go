@@ -23,24 +23,24 @@ func (s *Store[K, V, F]) Keys(yield func(K) bool) {
 				return
 			}
 		}
-		if !yieldKeys(s.tables.Load().values[i].Load(), yield) || !yieldKeys(s.tables.Load().absences[i].Load(), yield) {
-			return
+		for e := range s.tables.Load().values[i].Load().all {
+			if !yield(s.KeyOf(e)) {
+				return
+			}
+		}
+		for a := range s.tables.Load().absences[i].Load().all {
+			if !yield(a.Key) {
+				return
+			}
 		}
 	}
-}
-
-func yieldKeys[K comparable, V any](t *table[K, V], yield func(K) bool) bool {
-	for e := range t.all {
-		if !yield(e.Key) {
-			return false
-		}
-	}
-	return true
 }
 
 func (s *Store[K, V, F]) keysInUse(i int) (keys []K) {
 	s.with(i, func(st *stripe[K, F]) {
-		keys = st.claims.keys()
+		for key := range st.claims.all {
+			keys = append(keys, key)
+		}
 		for t := st.turns; t != nil; t = t.next {
 			keys = append(keys, s.keys.Copy(t.key))
 		}

@@ -102,9 +102,13 @@ func (s *Store[K, V, F]) Evict(id policy.ID) (cost int64) {
 	x.remove(at, id.Hash(), s.config.Lifetimes)
 	cost = e.Cost()
 	st.cost -= cost
-	st.costEvicted += uint64(cost)
-	st.overtake(e.Key, Evicted)
-	s.queue(s.exit(st, e, Evicted))
+	why := s.orExpired(Evicted, e, Unread)
+	if why == Evicted {
+		st.costEvicted += uint64(cost)
+	}
+	s.overtake(st, e.Key, why)
+	s.orphan(st, e.Key, why)
+	s.queue(s.exit(st, e, why))
 	s.check(id.Hash())
 	return cost
 }

@@ -15,7 +15,7 @@ import (
 const MaxStripes = 1 << (64 - stripeShift)
 
 // Config describes a store.
-type Config[K comparable, V any] struct {
+type Config[K comparable, V, F any] struct {
 	Clock       *clock.Clock
 	Stripes     int  // a power of two, up to MaxStripes
 	Timers      bool // each entry has Timers; Lifetimes.Idle needs them
@@ -29,6 +29,13 @@ type Config[K comparable, V any] struct {
 	// OnDeadline is told when Expire next has work, if that is earlier than it
 	// was. It may run under any lock.
 	OnDeadline func(clock.Instant)
+
+	// KeyOf returns a claim's own copy of its key, which must not change.
+	KeyOf func(claim *F) *K
+
+	// OnObsolete is told, under the stripe's lock, that a load was fenced or that its
+	// key's value has left. It reports whether the load has ended for that.
+	OnObsolete func(claim *F, why Cause) (ended bool)
 }
 
 // A Store maps keys to entries. F is the type of a load's claim. It is safe for
@@ -40,12 +47,12 @@ type Store[K comparable, V, F any] struct {
 	stripeMask  uint64
 	stripes     []stripe[K, F]
 	keys        keycopy.Copier[K]
-	config      Config[K, V]
-	keyOfClaim  func(*F) *K
+	config      Config[K, V, F]
 	outboxLimit atomic.Int64 // a cost
 	soonest     atomic.Int64 // an Instant before which nothing is due to be reclaimed
 	spareTurns  sync.Pool
-	closed      bool // written under every stripe's lock
+	closed      bool        // written under every stripe's lock
+	silenced    atomic.Bool // there are no more exits
 
 	_          [cacheLine]byte
 	departures departures
@@ -70,16 +77,14 @@ func newTables[K comparable, V any](stripes int) *tables[K, V] {
 	return &tables[K, V]{make([]index[K, V], stripes), make([]index[K, struct{}], stripes)}
 }
 
-// New returns an empty store. keyOfClaim returns a claim's own copy of its key,
-// which must not change while the claim holds.
-func New[K comparable, V, F any](config Config[K, V], keyOfClaim func(*F) *K) *Store[K, V, F] {
+// New returns an empty store.
+func New[K comparable, V, F any](config Config[K, V, F]) *Store[K, V, F] {
 	s := &Store[K, V, F]{
 		seed:       maphash.MakeSeed(),
 		stripeMask: uint64(config.Stripes - 1),
 		stripes:    make([]stripe[K, F], config.Stripes),
 		keys:       keycopy.For[K](),
 		config:     config,
-		keyOfClaim: keyOfClaim,
 		awaiting:   make(chan struct{}, 1),
 	}
 	s.tables.Store(newTables[K, V](config.Stripes))

@@ -21,9 +21,10 @@ type intStore struct{ *Store[int, int, claim] }
 
 func newStore(stripes int, onExit func(Exit[int, int])) intStore {
 	c := clock.New()
-	return intStore{New(Config[int, int]{
+	return intStore{New(Config[int, int, claim]{
 		Clock: c, Stripes: stripes, MaxAbsences: 3, OnExit: onExit, OnDeadline: func(clock.Instant) {},
-	}, func(c *claim) *int { return &c.key })}
+		KeyOf: func(c *claim) *int { return &c.key }, OnObsolete: func(*claim, Cause) bool { return false },
+	})}
 }
 
 func (s intStore) entry(key, value int, cost int64, expires clock.Instant) *Entry[int, int] {
@@ -37,7 +38,7 @@ func (s intStore) set(key, value int) Result[int, int] {
 	return s.Put(s.entry(key, value, 1, clock.Never), Unread)
 }
 
-func (s intStore) del(key int) Result[int, int] { return s.Delete(s.Hash(key), key, Deleted) }
+func (s intStore) del(key int) Result[int, int] { return s.Delete(s.Hash(key), key, Deleted, Doubts{}) }
 
 func (s intStore) get(key int) *Entry[int, int] {
 	if hash := s.Hash(key); s.MayContain(hash) {
@@ -48,7 +49,8 @@ func (s intStore) get(key int) *Entry[int, int] {
 
 func (s intStore) claim(key int) *claim {
 	c := &claim{key}
-	s.Claim(s.Hash(key), key, func(*claim) *claim { return c })
+	for seen := (State[int, int, claim]{}); !s.Claim(s.Hash(key), c, &seen); {
+	}
 	return c
 }
 
@@ -101,7 +103,7 @@ func TestStoreAgreesWithAMapAndWithWhatItTellsThePolicy(t *testing.T) {
 			_, next := s.Expire()
 			maps.DeleteFunc(model, func(_ int, e *Entry[int, int]) bool { return e.Expires <= s.config.Clock.Now() })
 			if round%50 == 49 {
-				s.Clear(deliver)
+				s.Clear(Doubts{}, deliver)
 				clear(model)
 			}
 
@@ -189,7 +191,7 @@ func TestClearIsOneStepForReaders(t *testing.T) {
 			s.set(key, key)
 		}
 		var clearer sync.WaitGroup
-		clearer.Go(func() { s.Clear(nil) })
+		clearer.Go(func() { s.Clear(Doubts{}, nil) })
 		for key := 0; s.get(key) != nil; key = (key + 1) % 64 {
 		}
 		for key := range 64 {
@@ -207,11 +209,11 @@ func TestOnlyTheLatestUnfencedClaimStores(t *testing.T) {
 		return s.StoreLoaded(s.Hash(1), 1, c, s.entry(1, 1, 1, clock.Never), Unread).Stored
 	}
 	for name, fence := range map[string]func(){
-		"Put": func() { s.set(1, 2) }, "Delete": func() { s.del(1) }, "Clear": func() { s.Clear(nil) },
+		"Put": func() { s.set(1, 2) }, "Delete": func() { s.del(1) }, "Clear": func() { s.Clear(Doubts{}, nil) },
 		"Claim": func() { s.del(0); s.claim(1) },
 	} {
 		for _, earlierKey := range []int{0, 1} { // the first claim of a stripe is kept apart
-			s.Clear(nil)
+			s.Clear(Doubts{}, nil)
 			s.claim(earlierKey)
 			c := s.claim(1)
 			if fence(); land(c) {

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
 )
 
 // A stripe is what the writers of some keys share. A Set or Compute that keeps
@@ -19,6 +18,7 @@ type stripe[K comparable, F any] struct {
 	left      [Causes]uint64 // values
 
 	claims      claims[K, F]
+	doubts      *doubtSets // nil if there are none
 	outbox      []policy.Arrival
 	outboxCost  int64
 	cost        int64
@@ -27,7 +27,7 @@ type stripe[K comparable, F any] struct {
 	hasArrivals atomic.Bool // so that an empty outbox needs no lock
 
 	undelivered *sync.WaitGroup // the exits since the last AwaitExits, or nil
-	_           [cacheLine - 24]byte
+	_           [cacheLine - 32]byte
 }
 
 func (s *Store[K, V, F]) stripeOf(hash uint64) *stripe[K, F] { return &s.stripes[s.StripeOf(hash)] }
@@ -35,7 +35,7 @@ func (s *Store[K, V, F]) stripeOf(hash uint64) *stripe[K, F] { return &s.stripes
 // lock returns a hash's stripe, locked. The caller unlocks it.
 func (s *Store[K, V, F]) lock(hash uint64) *stripe[K, F] {
 	st := s.stripeOf(hash)
-	spin.Lock(&st.mu)
+	st.mu.Lock()
 	return st
 }
 

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"unsafe"
-
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/concurrent"
@@ -89,14 +87,6 @@ func (t *table[K, V]) insert(e *Entry[K, V], l Lifetimes) bool {
 		if control < manyPassed {
 			b.control.Store(control + onePassed)
 		}
-	}
-}
-
-// expectInsert asks the processor for what an insert may need besides the home bucket.
-func (t *table[K, V]) expectInsert(hash uint64) {
-	if t != nil && t.deadlines.groups != nil {
-		home := homeOf(hash, len(t.buckets))
-		prefetchForWrite(unsafe.Pointer(&t.deadlines.groups[home/groupBuckets]), unsafe.Pointer(&t.buckets[after(home, len(t.buckets))]))
 	}
 }
 

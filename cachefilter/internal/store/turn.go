@@ -1,11 +1,6 @@
 package store
 
-import (
-	"sync"
-
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
-	"github.com/cuckoocache/cuckoocache/cachefilter/internal/spin"
-)
+import "github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 
 // A turn lets the Computes of one key run one after another, with no stripe's
 // lock held.
@@ -14,12 +9,10 @@ import (
 // counts as having taken effect just before it: the computed value was there
 // for an instant in which nobody looked. So the function never runs twice.
 type turn[K comparable] struct {
-	held sync.Mutex // waited for with no stripe's lock; in use once shared is set
-
 	// Guarded by the stripe's lock:
 	key       K
-	callers   int  // the holder and those who wait
-	shared    bool // a second caller has come
+	callers   int           // the holder and those who wait
+	baton     chan struct{} // passes the turn on; nil until a second caller comes
 	overtaken bool
 	cause     Cause // of the first write that overtook it
 	next      *turn[K]
@@ -31,10 +24,10 @@ func (t *turn[K]) overtake(why Cause) {
 	}
 }
 
-func (st *stripe[K, F]) overtake(key K, why Cause) {
+func (s *Store[K, V, F]) overtake(st *stripe[K, F], key K, why Cause) {
 	if t := st.turnOf(key); t != nil {
 		t.overtake(why)
-		st.claims.remove(key) // the Compute now counts as done, so no later caller may join an older load
+		s.revokeClaim(st, key, why) // the Compute now counts as done, so no later caller may join an older load
 	}
 }
 
@@ -54,45 +47,43 @@ type Action[K comparable, V any] struct {
 	Now   clock.Instant
 }
 
-// Compute calls decide once with key's entry, expired or not, or nil, and
-// applies its action. If decide panics, nothing changes.
-func (s *Store[K, V, F]) Compute(hash uint64, key K, decide func(*Entry[K, V]) Action[K, V]) (r Result[K, V]) {
-	t, old, first := s.joinTurn(hash, key)
-	if !first {
-		spin.Lock(&t.held)
-		old = s.beginTurn(t, hash, key)
+// Compute calls decide once with key's entry, expired or not, or nil, and with its
+// doubts. It applies the action. If decide panics, nothing changes.
+func (s *Store[K, V, F]) Compute(hash uint64, key K, decide func(*Entry[K, V], Doubts) Action[K, V]) (r Result[K, V]) {
+	t, baton, old, doubts := s.joinTurn(hash, key)
+	if baton != nil {
+		<-baton
+		old, doubts = s.beginTurn(t, hash, key)
 	}
 	var action Action[K, V]
 	defer func() { r = s.endTurn(t, hash, key, action) }()
-	action = decide(old)
+	action = decide(old, doubts)
 	return r
 }
 
-// joinTurn returns key's turn. For the first caller it has begun.
-func (s *Store[K, V, F]) joinTurn(hash uint64, key K) (t *turn[K], old *Entry[K, V], first bool) {
+// joinTurn returns key's turn, with the baton to wait for. If that is nil, it has begun.
+func (s *Store[K, V, F]) joinTurn(hash uint64, key K) (t *turn[K], baton chan struct{}, old *Entry[K, V], d Doubts) {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
 	if t = st.turnOf(key); t != nil {
-		t.callers++
-		if !t.shared {
-			t.held.Lock()                            // for the first caller, who did not need to
-			t.shared, t.key = true, s.keys.Copy(key) // its key may not outlast its call
+		if t.callers++; t.baton == nil {
+			t.baton, t.key = make(chan struct{}, 1), s.keys.Copy(key) // the first caller's key may not outlast its call
 		}
-		return t, nil, false
+		return t, t.baton, nil, d
 	}
 	if t, _ = s.spareTurns.Get().(*turn[K]); t == nil {
 		t = new(turn[K])
 	}
-	t.key, t.callers, t.shared, t.overtaken = key, 1, false, false
+	t.key, t.callers = key, 1
 	t.next, st.turns = st.turns, t
-	return t, s.Lookup(hash, key), true
+	return t, nil, s.Lookup(hash, key), s.doubtsOf(st, hash)
 }
 
-func (s *Store[K, V, F]) beginTurn(t *turn[K], hash uint64, key K) *Entry[K, V] {
+func (s *Store[K, V, F]) beginTurn(t *turn[K], hash uint64, key K) (*Entry[K, V], Doubts) {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
 	t.overtaken = false
-	return s.Lookup(hash, key)
+	return s.Lookup(hash, key), s.doubtsOf(st, hash)
 }
 
 // endTurn applies an action, and lets the next caller in.
@@ -105,17 +96,15 @@ func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V])
 		st.costAdded += uint64(a.Entry.Cost())
 		r = Result[K, V]{Stored: true, Exit: s.exit(st, a.Entry, t.cause)}
 	case a.Entry != nil:
-		s.fence(st, hash, key)
+		s.fence(st, hash, key, Replaced)
 		r = s.put(st, a.Entry, a.Now)
 	case !t.overtaken:
-		s.fence(st, hash, key)
+		s.fence(st, hash, key, a.Cause)
 		r = s.drop(st, hash, key, a.Cause)
 	}
-	if t.shared {
-		t.held.Unlock()
-	}
-	t.callers--
-	if t.callers == 0 {
+	if t.callers--; t.callers > 0 {
+		t.baton <- struct{}{}
+	} else {
 		st.unlink(t)
 		s.spareTurns.Put(t)
 	}
@@ -128,5 +117,5 @@ func (st *stripe[K, F]) unlink(t *turn[K]) {
 		link = &(*link).next
 	}
 	*link = t.next
-	t.key, t.next = *new(K), nil
+	*t = turn[K]{}
 }

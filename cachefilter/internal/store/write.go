@@ -1,14 +1,13 @@
 package store
 
 import (
-	"unsafe"
-
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
 // A Result says what a write did, and what it leaves for its caller to do.
 type Result[K comparable, V any] struct {
 	Exit    Exit[K, V] // to deliver, unless its Entry is nil
+	Cost    int64      // of the value, if it was stored
 	Stored  bool
 	Resized bool    // an entry came or went, or its cost changed
 	Outbox  Urgency // how soon the policy must take the stripe's arrivals
@@ -16,15 +15,6 @@ type Result[K comparable, V any] struct {
 
 // Unread stands for the present time, where the caller has not read the clock.
 const Unread clock.Instant = -1
-
-// Expect asks the processor for the two cache lines that a write of a hash will
-// change. Another core has often had them last, and they can be on their way
-// while the caller reads the clock and allocates.
-func (s *Store[K, V, F]) Expect(hash uint64) {
-	if t := s.values(hash).Load(); t != nil {
-		prefetchForWrite(unsafe.Pointer(s.stripeOf(hash)), unsafe.Pointer(&t.buckets[homeOf(hash, len(t.buckets))]))
-	}
-}
 
 // Warm loads the entry that is likely to have a hash, so that the cache miss
 // overlaps other work and does not happen under the lock.
@@ -45,26 +35,30 @@ func (s *Store[K, V, F]) Warm(hash uint64) {
 func (s *Store[K, V, F]) Put(e *Entry[K, V], now clock.Instant) Result[K, V] {
 	st := s.lock(e.ID.Hash())
 	defer st.mu.Unlock()
-	if st.claims.any() || st.turns != nil || s.absent(e.ID.Hash()).Load() != nil { // seldom, and worth the test
-		s.fence(st, e.ID.Hash(), e.Key)
-		st.overtake(e.Key, Replaced)
+	if st.claims.any() || st.turns != nil || st.doubts != nil || s.absent(e.ID.Hash()).Load() != nil { // seldom, and worth the test
+		s.fence(st, e.ID.Hash(), e.Key, Replaced)
+		s.overtake(st, e.Key, Replaced)
+		e.Expires = s.doubtsOf(st, e.ID.Hash()).Given.Limit(e.Expires)
 	}
 	return s.put(st, e, now)
 }
 
-// Delete forgets all that is known of a key.
-func (s *Store[K, V, F]) Delete(hash uint64, key K, why Cause) Result[K, V] {
+// Delete forgets all that is known of a key, and puts it in doubt.
+func (s *Store[K, V, F]) Delete(hash uint64, key K, why Cause, d Doubts) Result[K, V] {
 	st := s.lock(hash)
 	defer st.mu.Unlock()
-	s.fence(st, hash, key)
-	st.overtake(key, why)
+	s.fence(st, hash, key, why)
+	s.overtake(st, key, why)
+	if d != (Doubts{}) && !s.closed {
+		s.addDoubts(st, hash, false, d)
+	}
 	return s.drop(st, hash, key, why)
 }
 
 // fence makes a write win over earlier loads of its key: the one under way,
 // and one that found nothing.
-func (s *Store[K, V, F]) fence(st *stripe[K, F], hash uint64, key K) {
-	st.claims.remove(key)
+func (s *Store[K, V, F]) fence(st *stripe[K, F], hash uint64, key K, why Cause) {
+	s.revokeClaim(st, key, why)
 	s.forgetAbsence(hash, key)
 }
 
@@ -96,7 +90,7 @@ func (s *Store[K, V, F]) put(st *stripe[K, F], e *Entry[K, V], now clock.Instant
 		s.expectDeadline(due)
 	}
 	s.check(hash)
-	r.Stored = true
+	r.Stored, r.Cost = true, cost
 	return r
 }
 
@@ -126,7 +120,7 @@ func (s *Store[K, V, F]) orExpired(why Cause, e *Entry[K, V], now clock.Instant)
 		return why
 	}
 	if now == Unread {
-		now = s.config.Clock.Now()
+		now = s.config.Clock.NowFor(end)
 	}
 	if now >= end {
 		return Expired

@@ -1,0 +1,70 @@
+package load
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+)
+
+// A call is one call of a loader.
+type call[K comparable, V any] struct {
+	ctx  loadContext[K, V]
+	kind Kind
+
+	lane   *lane[K, V]   // nil for the call of one request
+	sealed chan struct{} // in a lane: closed when it takes no more flights
+
+	// Guarded by Runner.mu, and fixed from when the call runs until it is released:
+	ran       bool // it reached the loader
+	size      int  // flights when it did
+	flights   []*Flight[K, V]
+	abandoned int           // flights in that slice that have ended
+	began     clock.Instant // when it was queued, and then when it got a slot
+	deadline  clock.Instant
+
+	// Guarded by Runner.mu:
+	state     state
+	sharedErr bool // it is in a lane, and its loader failed in time for several keys
+
+	list      *list.List // the one that it is in, if any
+	place     *list.Element
+	nextReady *call[K, V]
+	nesting[K, V]
+}
+
+type state uint8
+
+const (
+	queued state = iota
+	gathering
+	running
+	decided
+)
+
+func (c *call[K, V]) add(f *Flight[K, V]) { f.call, c.flights = c, append(c.flights, f) }
+
+func (c *call[K, V]) live() int { return len(c.flights) - c.abandoned }
+
+// dropAbandoned makes a new slice, so that the room for a large batch is freed too.
+func (c *call[K, V]) dropAbandoned() {
+	if c.abandoned > 0 {
+		live := slices.DeleteFunc(c.flights, func(f *Flight[K, V]) bool { return f.ended.Load() })
+		c.flights, c.abandoned = slices.Clone(live), 0
+	}
+}
+
+func (c *call[K, V]) leaveList() {
+	if c.list != nil {
+		c.list.Remove(c.place)
+		c.list, c.place = nil, nil
+	}
+}
+
+// oldest returns the first call of a list, or nil.
+func oldest[K comparable, V any](l *list.List) *call[K, V] {
+	if l.Len() == 0 {
+		return nil
+	}
+	return l.Front().Value.(*call[K, V])
+}
