@@ -136,7 +136,7 @@ func (s *suite) companionShares() string {
 
 func (s *suite) companionChanges() string {
 	t := newTable("Gets until a change in the share of misses is noticed", "goroutines", "median", "most")
-	for _, change := range [][2]float64{{0, 1}, {0.05, 0.5}, {1, 0.05}, {0.5, 0.15}} {
+	for _, change := range [][2]float64{{0, 1}, {0.05, 0.5}, {1, 0.05}, {0.5, 0.1}} {
 		for _, goroutines := range []int{1, 2} {
 			if name := percent(change[0]) + " to " + percent(change[1]); s.rows.matches(name) {
 				gets := each(span(0, s.roundsOr(21)), func(trial int) float64 {

@@ -49,7 +49,7 @@ func New[K ristretto.Key, V any](config *ristretto.Config[K, V]) (*Cache[K, V], 
 
 // LookUp is [ristretto.Cache.Get] if get is set. Otherwise it only reports
 // whether key passes the filter. One function does both, and returns the
-// hash for Set, since one more call would add a tenth to a shortcut.
+// hash for Set, so that a shortcut is one call from the user's code.
 func (c *Cache[K, V]) LookUp(key K, get bool) (value V, ok bool, hash uint64) {
 	if c == nil {
 		return value, false, noHash
