@@ -75,13 +75,19 @@ func (s *Shape) checkPublication(ctx context.Context, conn *pgx.Conn) error {
 	case !s.publication.Complete:
 		return server.Errorf("publication %s omits some kinds of change"+ownPublication, name)
 	}
+	family, err := s.listedByServer(ctx, conn)
+	if err != nil {
+		return err
+	}
 	published := make(map[uint32]bool)
-	for i, r := range s.family {
+	for i, r := range family {
 		if r.Depth <= 0 && i > 0 {
 			r.Parent = s.family[i-1].OID
 		}
 		published[r.OID] = r.Listed || r.Partition && published[r.Parent]
 		switch {
+		case r.Excepted:
+			return server.Errorf("publication %s makes an exception of %s"+ownPublication, name, r.Name)
 		case r.Filtered:
 			return server.Errorf("publication %s has a row filter on %s, or a column list without the key"+ownPublication, name, r.Name)
 		case r.Depth < 0 && r.Listed && s.publication.ViaRoot:
@@ -97,6 +103,24 @@ func (s *Shape) checkPublication(ctx context.Context, conn *pgx.Conn) error {
 		}
 	}
 	return nil
+}
+
+// listedByServer returns the family. A version that is newer than familyQuery may have
+// other ways to leave a table out, so there the server says what is listed. Its view
+// is not used on every version because it waits for a lock on each published table.
+func (s *Shape) listedByServer(ctx context.Context, conn *pgx.Conn) ([]relation, error) {
+	const firstUnknownVersion = 19_00_00
+	if s.reader.Version < firstUnknownVersion {
+		return s.family, nil
+	}
+	var names []string
+	err := conn.QueryRow(ctx, "SELECT ARRAY(SELECT format('%I.%I', schemaname, tablename) FROM pg_publication_tables WHERE pubname = $1)",
+		s.reader.Publication).Scan(&names)
+	family := slices.Clone(s.family)
+	for i, r := range family {
+		family[i].Listed = slices.Contains(names, r.Name)
+	}
+	return family, err
 }
 
 // From version 18, updates of a published table fail if its replica identity

@@ -46,8 +46,7 @@ func (r Reader) with() string {
 // A Shape is a target as the catalog had it at one time.
 //
 // It holds the versions (xmin) of catalog rows, so a change shows even after it
-// was undone. For the publication it holds xmax too, since the stream obeys a
-// change as soon as it is logged, which is before it is visible.
+// was undone. For the rows that steer the stream it holds xmax too: see [Shape.Stamps].
 type Shape struct {
 	Target
 	KeyColumns []Column
@@ -67,11 +66,12 @@ type relation struct {
 	Kind                string
 	Logged, Partition   bool
 	Listed              bool   // in the publication, without regard to its ancestors
+	Excepted            bool   // from a publication of all tables
 	Filtered            bool   // by rows, or by a column list without the key
 	KeyInIdentity       bool   // and the whole row, if columns are ignored
 	Derived             string // a generated column that is not ignored, and reads one that is
 	RowSecurity         bool
-	Listings            []uint32 // the writers of the rows that list it
+	Stamps              []Stamp // of the rows that list it, and that link it to the table
 	Version             string
 	Storage             uint32 // changes when it is truncated or rewritten
 }
@@ -79,18 +79,19 @@ type relation struct {
 // A partition whose DETACH CONCURRENTLY was cancelled is not read, so it is not followed either.
 const familyQuery = `
 	tree (oid, parent, depth, link) AS (
-		SELECT to_regclass($1)::oid, 0::oid, 0, ''
+		SELECT to_regclass($1)::oid, 0::oid, 0, NULL
 		UNION ALL
-		SELECT inhrelid, inhparent, depth + 1, i.xmin::text FROM pg_inherits i JOIN tree ON inhparent = tree.oid WHERE NOT inhdetachpending
+		SELECT inhrelid, inhparent, depth + 1, concat(i.xmin, ',', i.xmax) FROM pg_inherits i JOIN tree ON inhparent = tree.oid WHERE NOT inhdetachpending
 	), ancestors (oid, depth, link) AS (
-		SELECT to_regclass($1)::oid, 0, ''
+		SELECT to_regclass($1)::oid, 0, NULL
 		UNION ALL
-		SELECT inhparent, depth - 1, i.xmin::text FROM pg_inherits i JOIN ancestors ON inhrelid = ancestors.oid
+		SELECT inhparent, depth - 1, concat(i.xmin, ',', i.xmax) FROM pg_inherits i JOIN ancestors ON inhrelid = ancestors.oid
 		WHERE NOT inhdetachpending AND (SELECT relispartition FROM pg_class WHERE oid = inhrelid)
 	)
 	SELECT c.oid, family.parent, n.oid, family.depth, format('%I.%I', n.nspname, c.relname), c.relkind::text,
 	       c.relpersistence = 'p', c.relispartition,
 	       coalesce(p.puballtables OR r.prrelid IS NOT NULL OR s.pnnspid IS NOT NULL, false),
+	       coalesce(p.puballtables AND r.prrelid IS NOT NULL, false),
 	       r.prqual IS NOT NULL OR coalesce(NOT key.columns <@ r.prattrs::int2[], false),
 	       c.relreplident = 'f' OR $4::name[] IS NULL AND coalesce(key.columns <@ (i.indkey::int2[])[0:i.indnkeyatts - 1], false),
 	       (SELECT coalesce(min(g.attname::text), '') FROM pg_attribute g
@@ -98,8 +99,8 @@ const familyQuery = `
 	        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = ANY ($4)
 	        WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND g.attname <> ALL ($4) AND adbin::text ~ format(':varattno %s ', a.attnum)),
 	       row_security_active(c.oid),
-	       array_remove(ARRAY[r.xmin, s.xmin]::text[]::oid[], NULL),
-	       concat_ws(',', family.link, r.xmax, s.xmax,
+	       array_remove(ARRAY[family.link, r.xmin::text || ',' || r.xmax::text, s.xmin::text || ',' || s.xmax::text], NULL),
+	       concat_ws(',',
 	           -- The row type is rewritten when the table changes its name or schema.
 	           (SELECT xmin FROM pg_type WHERE oid = c.reltype),
 	           -- Under its root's name, the stream does not show a partition's replica identity.
@@ -153,12 +154,12 @@ const firstUserOID = "16384"
 
 type publication struct {
 	Exists, Complete, ViaRoot bool
-	Writer                    uint32
-	Version                   string
+	OID                       uint32
+	Stamp                     Stamp
 }
 
 const publicationQuery = `
-	SELECT true, pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot, xmin::text::oid, concat(oid, ',', xmax)
+	SELECT true, pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot, oid, concat(xmin, ',', xmax)
 	FROM pg_publication WHERE pubname = $1
 	UNION ALL SELECT false, false, false, 0, '' ORDER BY 1 DESC LIMIT 1`
 
@@ -166,6 +167,7 @@ const publicationQuery = `
 // types at any depth, and the policies that hide it.
 type contents struct {
 	Types, Records []uint32 // the user's types, and the relations that hold fields
+	Labels         []Stamp  // of the enums among them
 	Version        string
 }
 
@@ -180,6 +182,7 @@ const contentsQuery = `
 		) AS parts (part) WHERE part >= ` + firstUserOID + `
 	)
 	SELECT array_agg(oid ORDER BY oid), array_agg(t.typrelid ORDER BY oid) FILTER (WHERE t.typrelid <> 0),
+	       ARRAY(SELECT concat(xmin, ',', xmax) FROM pg_enum WHERE enumtypid IN (TABLE types) ORDER BY oid),
 	       coalesce(md5(string_agg(concat_ws(';', oid, t.xmin,
 	           (SELECT xmin FROM pg_namespace WHERE oid = t.typnamespace),
 	           (SELECT (relrowsecurity, relforcerowsecurity) FROM pg_class WHERE oid = t.typrelid),
@@ -231,13 +234,12 @@ func (s *Shape) Relations() (ids []uint32) {
 	return ids
 }
 
-// Publishers returns the transactions that made the publication carry the table.
-func (s *Shape) Publishers() []uint32 {
-	xids := []uint32{s.publication.Writer}
-	for _, r := range s.family {
-		xids = append(xids, r.Listings...)
+// Ancestors returns the tables that this one is a partition of.
+func (s *Shape) Ancestors() (ids []uint32) {
+	for _, r := range s.family[:len(s.family)-len(s.tree())] {
+		ids = append(ids, r.OID)
 	}
-	return xids
+	return ids
 }
 
 // A Difference is what a change of shape calls for.
@@ -269,14 +271,18 @@ func (s *Shape) keys() string {
 	text := fmt.Sprint(family, s.publication)
 	for _, c := range s.KeyColumns {
 		text += c.Version + ";"
-		if !c.BuiltIn && !s.Dependent {
-			text += s.contents.Version // a renamed label is a new key
-		}
+	}
+	if s.keyHasUserType() {
+		text += fmt.Sprint(s.contents.Version, s.contents.Labels) // a renamed label is a new key
 	}
 	if !s.Dependent {
 		text += s.storage()
 	}
 	return text
+}
+
+func (s *Shape) keyHasUserType() bool {
+	return slices.ContainsFunc(s.KeyColumns, func(c Column) bool { return !c.BuiltIn })
 }
 
 func (s *Shape) values() string { return s.contents.Version + s.storage() }

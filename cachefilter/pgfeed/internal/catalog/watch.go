@@ -38,13 +38,13 @@ func (w *Watch) Args() []any {
 func (r Reader) Digest() string {
 	return `hash_array_extended(ARRAY(` + r.with() + `unused AS (SELECT)
 		SELECT xmin FROM pg_class WHERE oid = ANY ($1::oid[])
-		UNION ALL SELECT xmin FROM pg_inherits WHERE inhparent = ANY ($1)
-		UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid = ANY ($2::oid[])
+		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_inherits WHERE inhparent = ANY ($1)
+		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_inherits WHERE inhrelid = ANY ($2::oid[])
 		UNION ALL SELECT xmin FROM pg_index WHERE indrelid = ANY ($3::oid[])
 		UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid = ANY ($4::oid[]) AND attnum > 0
 		UNION ALL SELECT xmin FROM pg_policy WHERE polrelid = ANY ($4)
 		UNION ALL SELECT xmin FROM pg_type WHERE oid = ANY ($5::oid[])
-		UNION ALL SELECT xmin FROM pg_enum WHERE enumtypid = ANY ($5)
+		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_enum WHERE enumtypid = ANY ($5)
 		UNION ALL SELECT xmin FROM pg_namespace WHERE oid = ANY ($6::oid[])
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_publication
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_publication_rel WHERE prrelid = ANY ($1)

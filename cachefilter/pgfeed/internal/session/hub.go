@@ -112,12 +112,11 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 		return nil, err
 	}
 	t.KeyColumns = t.shapes[0].KeyColumns
-	described := time.Now()
 	s, err := h.session(ctx, srv, reader)
 	if err != nil {
 		return nil, err
 	}
-	return t, t.join(ctx, s, described)
+	return t, t.join(ctx, s)
 }
 
 // connect gives t the connection for its scan.

@@ -31,6 +31,11 @@ type scan struct {
 func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, scanPatience)
 	defer cancel()
+	if shape.Dependent { // nobody needs its keys
+		defer s.close()
+		s.point, err = wal.CurrentPoint(ctx, s.conn)
+		return err
+	}
 	s.query = "SELECT " + catalog.QuoteAll(shape.Columns) + " FROM " + shape.Name()
 	// A table that stays locked must not keep others from their turns. Parallel
 	// workers would only copy rows to the one process that sends them.
@@ -43,12 +48,6 @@ func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 		s.estimate, err = shape.Estimate(ctx, s.conn)
 	}
 	return err
-}
-
-// skip ends the scan of a table whose keys nobody needs, as if it had run at now.
-func (s *scan) skip(now wal.Point) {
-	s.point = now
-	s.close()
 }
 
 func (s *scan) run(ctx context.Context, each func(wal.Key) error) error {

@@ -41,17 +41,16 @@ type session struct {
 
 	server  *server.Server
 	reader  catalog.Reader
-	began   time.Time
 	waiting atomic.Pointer[string] // what holds up the slot
 
-	history    server.History
-	stream     *wal.Stream
-	prober     *prober
-	beforeSlot wal.Snapshot
+	history server.History
+	stream  *wal.Stream
+	prober  *prober
+	settled stampSet // no open transaction spans the changes that made these
 }
 
 func startSession(ctx context.Context, srv *server.Server, reader catalog.Reader) *session {
-	s := &session{server: srv, reader: reader, began: time.Now(), ready: make(chan struct{}), done: make(chan struct{})}
+	s := &session{server: srv, reader: reader, ready: make(chan struct{}), done: make(chan struct{})}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	s.report("")
 	go func() {
@@ -81,7 +80,7 @@ func (s *session) run() error {
 	if pool := s.server.WatchPool(); pool != nil {
 		wg.Go(func() { s.fail(s.watchPool(pool)) })
 	}
-	_, err = waitUntilVisible(s.ctx, conn, s.report, func(now wal.Point) bool { return now.Snapshot.Includes(slot.Snapshot) })
+	err = waitUntilVisible(s.ctx, conn, s.report, func(now wal.Point) bool { return now.Snapshot.Includes(slot.Snapshot) })
 	if err == nil {
 		close(s.ready)
 		err = s.prober.run(s.ctx)
@@ -96,11 +95,11 @@ func (s *session) openStream(control *pgx.Conn) (slot wal.Slot, err error) {
 	if err := server.CheckSpare(ctx, control, 1); err != nil {
 		return slot, err
 	}
-	before, err := wal.CurrentPoint(ctx, control)
+	stamps, err := s.reader.AllStamps(ctx, control)
 	if err != nil {
 		return slot, err
 	}
-	s.beforeSlot = before.Snapshot
+	s.settled.add(stamps) // by the time that the slot is made
 
 	conn, err := s.server.ConnectReplication(ctx)
 	if err != nil {

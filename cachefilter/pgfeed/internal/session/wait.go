@@ -33,24 +33,21 @@ func poll(ctx context.Context, report func(string), check func(context.Context) 
 
 // waitUntilVisible waits for commits that are in the log. That takes
 // microseconds, unless one is waiting for a synchronous standby.
-func waitUntilVisible(ctx context.Context, conn *pgx.Conn, report func(string), visible func(wal.Point) bool) (now wal.Point, err error) {
-	err = poll(ctx, report, func(ctx context.Context) (_ string, err error) {
-		if now, err = wal.CurrentPoint(ctx, conn); err != nil || visible(now) {
+func waitUntilVisible(ctx context.Context, conn *pgx.Conn, report func(string), visible func(wal.Point) bool) error {
+	return poll(ctx, report, func(ctx context.Context) (string, error) {
+		if now, err := wal.CurrentPoint(ctx, conn); err != nil || visible(now) {
 			return "", err
 		}
 		return "a commit that a synchronous standby has yet to confirm", nil
 	})
-	return now, err
 }
 
-// waitForWriters waits out the transactions that have written to the relations.
-func waitForWriters(ctx context.Context, conn *pgx.Conn, report func(string), relations []uint32) error {
+// waitForWriters waits out the database's open transactions that have written anything.
+func waitForWriters(ctx context.Context, conn *pgx.Conn, report func(string)) error {
 	var xids []uint32
 	err := conn.QueryRow(ctx, `
-		WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
-		SELECT ARRAY(SELECT transactionid::text::oid FROM locks WHERE locktype = 'transactionid' AND virtualtransaction IN (
-			SELECT virtualtransaction FROM locks WHERE relation = ANY ($1) AND mode = 'RowExclusiveLock'
-			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())))`, relations).Scan(&xids)
+		SELECT ARRAY(SELECT transactionid::text::oid FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+		             WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND coalesce(datname = current_database(), true))`).Scan(&xids)
 	if err != nil || len(xids) == 0 {
 		return err
 	}
@@ -61,7 +58,7 @@ func waitForWriters(ctx context.Context, conn *pgx.Conn, report func(string), re
 		if errors.Is(err, pgx.ErrNoRows) {
 			return "", nil
 		}
-		return writerName(pid) + ", which may have written to the table before it was published", err
+		return writerName(pid) + ", which was open when the table was published or its partitions or key type changed", err
 	})
 }
 

@@ -123,7 +123,7 @@ func (d *Decoder) routesOf(relation uint32) []*route {
 	}
 	for _, s := range d.subscriptions {
 		for _, b := range s.bindings {
-			if b.Relations[relation] {
+			if b.covers(relation) {
 				routes = append(routes, newRoute(s, b, d.layouts[relation]))
 			}
 		}
@@ -140,8 +140,10 @@ func (d *Decoder) change(relation uint32, data []byte) (err error) {
 	for _, r := range d.routesOf(relation) {
 		// A change under its root's name follows the partition's own layout. If that
 		// partition was not scanned, deleting its keys could remove others' fingerprints.
-		if d.described != 0 && !r.Relations[d.described] {
-			r.to.spoil(d.part(r.to), errNewPartition)
+		// And under an ancestor's name, the table's rows cannot be told from its siblings'.
+		if !r.Relations[relation] || d.described != 0 && !r.Relations[d.described] {
+			r.to.spoil(d.part(r.to), errPartitions)
+			continue
 		}
 		if len(r.Columns) == 0 {
 			d.part(r.to).All = true

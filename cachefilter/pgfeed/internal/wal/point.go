@@ -16,10 +16,10 @@ type LSN = pglogrepl.LSN
 
 // A Snapshot tells which committed transactions a query sees: those before
 // next, apart from the running ones. Its ids have 64 bits. Those in the stream
-// and in rows have 32, and wrap around.
+// have 32, and wrap around.
 type Snapshot struct {
-	oldest, next uint64
-	running      []uint64 // sorted
+	next    uint64
+	running []uint64 // sorted
 }
 
 // ParseSnapshot reads "oldest:next:running,running".
@@ -35,7 +35,7 @@ func ParseSnapshot(text string) (Snapshot, error) {
 	if len(ids) < 2 {
 		return Snapshot{}, fmt.Errorf("snapshot %q is incomplete", text)
 	}
-	return Snapshot{ids[0], ids[1], ids[2:]}, nil
+	return Snapshot{ids[1], ids[2:]}, nil
 }
 
 // widen returns the full id, within 2^31 of next, that ends in xid.
@@ -49,14 +49,6 @@ func (s Snapshot) sees(id uint64) bool {
 // Includes reports whether s sees all that other does.
 func (s Snapshot) Includes(other Snapshot) bool {
 	return other.next <= s.next && !slices.ContainsFunc(s.running, other.sees)
-}
-
-// EndedBefore reports whether the writer of a row that s sees had certainly
-// ended when the earlier snapshot was taken.
-func (s Snapshot) EndedBefore(writer uint32, earlier Snapshot) bool {
-	// s sees no row from its future, so such an id is from before the last wrap.
-	id := s.widen(writer)
-	return id < earlier.oldest || id >= s.next
 }
 
 // A Commit identifies a committed transaction.

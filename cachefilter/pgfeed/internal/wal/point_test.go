@@ -41,16 +41,3 @@ func TestAKeptPointIncludesNoLaterCommitWhateverItsID(t *testing.T) {
 		}
 	}
 }
-
-func TestARecentWriterIsNotTakenForOneOfAnEarlierWrap(t *testing.T) {
-	earlier, now := snapshot(t, "1000:1000:"), snapshot(t, "4294968196:4294968196:") // wrap + 900
-	if now.EndedBefore(800, earlier) || !earlier.EndedBefore(800, earlier) {
-		t.Error("800 ended before 1000 only in the first round of ids")
-	}
-}
-
-func TestAWriterFromBillionsOfTransactionsAgoHasEnded(t *testing.T) {
-	if now := snapshot(t, "3000000000:3000000000:"); !now.EndedBefore(800, now) {
-		t.Error("800 is taken for a later id than 3,000,000,000")
-	}
-}

@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	errNoKey        = errors.New("a change does not name its key")
-	errTruncated    = errors.New("the table was truncated")
-	errNewPartition = errors.New("a new partition has changed")
+	errNoKey      = errors.New("a change does not name its key")
+	errTruncated  = errors.New("the table was truncated")
+	errPartitions = errors.New("a change came from a new partition, or under the name of an ancestor")
 )
 
 // A route takes the keys of one relation's changes to one subscription.

@@ -17,9 +17,14 @@ var errBacklog = fmt.Errorf("more than %d MiB of changed keys are waiting: a tra
 // A Binding says where a table keeps a subscriber's key.
 type Binding struct {
 	Relations map[uint32]bool // the table and all that hold its rows
+	Ancestors []uint32        // the tables that it is a partition of
 	Columns   []string        // with none, any change may concern any key
 	Ignored   []string        // columns whose updates change no value
 	Dependent bool            // its rows are part of a value, and do not make a key exist
+}
+
+func (b Binding) covers(relation uint32) bool {
+	return b.Relations[relation] || slices.Contains(b.Ancestors, relation)
 }
 
 // A Subscription is a queue of committed transactions for one consumer. The
@@ -37,7 +42,7 @@ type Subscription struct {
 
 func (s *Subscription) concerns(relations map[uint32]bool) bool {
 	for relation := range relations {
-		if slices.ContainsFunc(s.bindings, func(b Binding) bool { return b.Relations[relation] }) {
+		if slices.ContainsFunc(s.bindings, func(b Binding) bool { return b.covers(relation) }) {
 			return true
 		}
 	}
