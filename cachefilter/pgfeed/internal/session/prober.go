@@ -27,6 +27,9 @@ var errReadOnly = errors.New("the server has become read-only, as a former prima
 // epoch turns times into numbers for watermarks.
 var epoch = time.Now()
 
+// elapsed is a variable so that a test can make the clock coarse.
+var elapsed = func() time.Duration { return time.Since(epoch) }
+
 // A mark is the result of a probe: a point at which the tables still had their shapes.
 type mark struct {
 	wal.Point
@@ -119,14 +122,16 @@ func (p *prober) run(ctx context.Context) (err error) {
 			p.busy = true
 			err = p.probe(ctx)
 			// With very many tables, it still leaves the connection mostly idle.
-			rested.Reset(max(visibilityInterval, 4*(time.Since(epoch)-p.last.began)))
+			rested.Reset(max(visibilityInterval, 4*(elapsed()-p.last.began)))
 			soon = nil
 		case <-rested.C:
 			soon = p.soon
 		case <-p.flush:
 			err = p.flusher.flush(ctx, p.control, p.flushGoal.Level(), p.last.LSN)
 		case <-housekeeping.C:
-			if p.control.stream.Confirm(p.last.Point) && time.Since(epoch)-p.last.began > housekeepingInterval {
+			stream := p.control.stream
+			unconfirmed, unacknowledged := stream.Confirm(p.last.Point), stream.Acknowledged.Level() < stream.Received.Level()
+			if (unconfirmed || unacknowledged) && elapsed()-p.last.began > housekeepingInterval {
 				p.soon.raise()
 			}
 			err = p.control.checkSilence(ctx)
@@ -137,11 +142,11 @@ func (p *prober) run(ctx context.Context) (err error) {
 
 // probe takes a mark, and gives it to each table whose keys it can vouch for.
 func (p *prober) probe(ctx context.Context) error {
-	for time.Since(epoch) < p.wanted.Level() {
+	for elapsed() < p.wanted.Level() {
 		time.Sleep(time.Microsecond) // until a coarse clock ticks
 	}
 	p.soon.clear()
-	m := mark{began: time.Since(epoch)}
+	m := mark{began: elapsed()}
 	tables := p.currentTables()
 	p.review.cover(tables)
 
@@ -199,6 +204,7 @@ func (p *prober) read(ctx context.Context, r *reading, withDigest bool) error {
 		forBarrier := p.wanted.Level() > p.last.began
 		query, args = p.busyQuery, slices.Concat(p.review.args, []any{forBarrier && p.flusher.eager(), p.snapshot})
 	}
+	received := p.control.stream.Received.Level()
 	err := p.control.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, query, args...).Scan(&r.snapshot, &r.written, &r.flushed, &r.standbys, &r.readOnly, &r.digest, &r.wrote)
 	})
@@ -212,5 +218,10 @@ func (p *prober) read(ctx context.Context, r *reading, withDigest bool) error {
 		return errReadOnly
 	}
 	p.readOnly = r.readOnly
-	return server.CheckStandbyNames(r.standbys)
+	if err := server.CheckStandbyNames(r.standbys); err != nil {
+		return err
+	}
+	// Only now is it certain that no commit up to there takes the feed's word for a standby's.
+	p.control.stream.Acknowledged.Raise(received)
+	return nil
 }

@@ -67,6 +67,9 @@ type Stream struct {
 	// Received is a position up to which every commit is in its queues.
 	Received Watermark[LSN]
 
+	// Acknowledged is the position up to which the server may recycle its log.
+	Acknowledged Watermark[LSN]
+
 	slot     string
 	socket   net.Conn
 	frontend *pgproto3.Frontend
@@ -91,6 +94,7 @@ func Start(ctx context.Context, conn *pgconn.PgConn, slot Slot, publication stri
 	}
 	s := &Stream{Decoder: newDecoder(), slot: slot.name, socket: raw.Conn, frontend: raw.Frontend}
 	s.Received.Raise(slot.start)
+	s.Acknowledged.Raise(slot.start)
 	return s, nil
 }
 
@@ -119,34 +123,45 @@ func (s *Stream) Run(ctx context.Context, broken func(error)) {
 func (s *Stream) ping(ctx context.Context) error {
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
-	for {
+	for reported := s.Acknowledged.Level(); ; {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-ticker.C:
 		}
 		s.pings.Add(1)
-		if err := s.send(statusUpdate(s.Received.Level())); err != nil {
+		// A sender whose last report has no flushed position cannot be a synchronous
+		// standby. Only such a position moves the slot, so it is taken back at once.
+		var reports []pgproto3.FrontendMessage
+		acknowledged, received := s.Acknowledged.Level(), s.Received.Level()
+		if acknowledged > reported {
+			reported, reports = acknowledged, append(reports, statusUpdate(acknowledged, acknowledged, false))
+		}
+		if err := s.send(append(reports, statusUpdate(received, 0, true))...); err != nil {
 			return err
 		}
 	}
 }
 
-func statusUpdate(received LSN) *pgproto3.CopyData {
-	data := []byte{pglogrepl.StandbyStatusUpdateByteID}
-	for range 3 { // written, flushed and applied
-		data = binary.BigEndian.AppendUint64(data, uint64(received))
-	}
-	const postgresEpoch, replyRequested = 946_684_800_000_000, 1
-	data = binary.BigEndian.AppendUint64(data, uint64(time.Now().UnixMicro()-postgresEpoch))
-	return &pgproto3.CopyData{Data: append(data, replyRequested)}
+func statusUpdate(received, flushed LSN, wantsReply bool) *pgproto3.CopyData {
+	const postgresEpoch = 946_684_800_000_000
+	data, _ := binary.Append(nil, binary.BigEndian, struct {
+		kind                      byte
+		written, flushed, applied LSN
+		microseconds              int64
+		wantsReply                bool
+	}{pglogrepl.StandbyStatusUpdateByteID, received, flushed, received, time.Now().UnixMicro() - postgresEpoch, wantsReply})
+	return &pgproto3.CopyData{Data: data}
 }
 
-func (s *Stream) send(message pgproto3.FrontendMessage) error {
-	data, err := message.Encode(nil)
-	if err == nil {
-		err = s.socket.SetWriteDeadline(time.Now().Add(server.Patience))
+func (s *Stream) send(messages ...pgproto3.FrontendMessage) (err error) {
+	var data []byte
+	for _, message := range messages {
+		if data, err = message.Encode(data); err != nil {
+			return err
+		}
 	}
+	err = s.socket.SetWriteDeadline(time.Now().Add(server.Patience))
 	if err == nil {
 		_, err = s.socket.Write(data)
 	}
