@@ -30,7 +30,7 @@ func (f *feed[K]) Keys(ctx context.Context) iter.Seq2[K, error] {
 			yield(*new(K), guard.ErrNoKeys)
 			return
 		}
-		parser, wanted := f.keys.newParser(f.table.KeyColumns), true
+		parser, wanted := f.keys.newParser(f.table.KeyColumns, f.table.Charset), true
 		err := f.table.Scan(ctx, func(text wal.Key) error {
 			key, ok, err := parser.parse(text)
 			if wanted = !ok || yield(key, nil); !wanted {
@@ -45,7 +45,7 @@ func (f *feed[K]) Keys(ctx context.Context) iter.Seq2[K, error] {
 }
 
 func (f *feed[K]) Follow(ctx context.Context, apply func(guard.Change[K])) error {
-	parser := f.keys.newParser(f.table.KeyColumns)
+	parser := f.keys.newParser(f.table.KeyColumns, f.table.Charset)
 	return explain(f.table.Follow(ctx, func(t *wal.Transaction) error {
 		var keys [wal.Delete + 1][]K
 		for op, text := range t.Rows(f.keys.columns()) {

@@ -1,14 +1,11 @@
 package pgfeed
 
 import (
-	"bytes"
-	"encoding"
-	"encoding/hex"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
@@ -21,36 +18,13 @@ type keyFormat[K comparable] struct {
 	isStruct bool // the parts are K's fields, not K itself
 }
 
-// A part is what one column fills.
-type part struct {
-	goType reflect.Type
-
-	// columnTypes are those whose equality is goType's. With none, the user's own
-	// code parses the text, and vouches for that.
-	columnTypes []string
-
-	set setter
-
-	// setNumber, if any, takes the place of set on a column of numbers.
-	setNumber setter
-}
-
-type setter func(to reflect.Value, text []byte) error
-
-func holdsNumbers(c catalog.Column) bool {
-	return slices.Contains([]string{"int2", "int4", "int8", "oid", "numeric"}, c.BaseType)
-}
-
-// errOutOfRange marks a key that nobody can ask for.
-var errOutOfRange = errors.New("the number does not fit in the key type")
-
 func newKeyFormat[K comparable](columns int, parse func(string) (K, error)) (*keyFormat[K], error) {
 	t := reflect.TypeFor[K]()
 	if parse != nil {
 		if columns > 1 {
 			return nil, errors.New("pgfeed: ParseKey is set beside several KeyColumns, want fields that implement encoding.TextUnmarshaler")
 		}
-		return &keyFormat[K]{parts: []part{{goType: t, set: func(to reflect.Value, text []byte) (err error) {
+		return &keyFormat[K]{parts: []part{{goType: t, byUser: func(to reflect.Value, text []byte) (err error) {
 			*to.Addr().Interface().(*K), err = parse(string(text))
 			return err
 		}}}}, nil
@@ -69,87 +43,31 @@ func newKeyFormat[K comparable](columns int, parse func(string) (K, error)) (*ke
 		p, ok := partFor(field.Type)
 		if !ok || field.Name == "_" {
 			return nil, fmt.Errorf("pgfeed: KeyColumns cannot fill field %s of %v, "+
-				"want a named integer, string, bool, [16]byte or encoding.TextUnmarshaler", field.Name, t)
+				"want a named integer, string, bool, byte array, pgtype.UUID or encoding.TextUnmarshaler", field.Name, t)
 		}
 		f.parts = append(f.parts, p)
 	}
 	return f, nil
 }
 
-func partFor(t reflect.Type) (_ part, ok bool) {
-	switch zero := reflect.Zero(t); {
-	case zero.CanInt() || zero.CanUint():
-		if unmarshals(t) {
-			// An id that is written in hex is 10 in an integer column, and "a" in one of text.
-			return part{goType: t, set: unmarshal, setNumber: setInteger}, true
-		}
-		return part{goType: t, columnTypes: []string{"int2", "int4", "int8"}, set: setInteger}, true
-	case unmarshals(t):
-		return part{goType: t, set: unmarshal}, true
-	case t.Kind() == reflect.String:
-		return part{goType: t, columnTypes: []string{"text", "varchar", "enum"}, set: setString}, true
-	case t.Kind() == reflect.Bool:
-		return part{goType: t, columnTypes: []string{"bool"}, set: setBool}, true
-	case t.ConvertibleTo(reflect.TypeFor[[16]byte]()):
-		return part{goType: t, columnTypes: []string{"uuid"}, set: setUUID}, true
-	}
-	return part{}, false
-}
-
-func unmarshals(t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
-}
-
-func unmarshal(to reflect.Value, text []byte) error {
-	to.SetZero()
-	return to.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(text)
-}
-
-func setInteger(to reflect.Value, text []byte) error {
-	n, err := strconv.ParseInt(string(text), 10, 64)
-	switch {
-	case err != nil:
-		return err
-	case to.CanInt() && !to.OverflowInt(n):
-		to.SetInt(n)
-	case to.CanUint() && n >= 0 && !to.OverflowUint(uint64(n)):
-		to.SetUint(uint64(n))
-	default:
-		return errOutOfRange
-	}
-	return nil
-}
-
-func setString(to reflect.Value, text []byte) error {
-	to.SetString(string(text))
-	return nil
-}
-
-func setBool(to reflect.Value, text []byte) error {
-	to.SetBool(string(text) == "t")
-	return nil
-}
-
-func setUUID(to reflect.Value, text []byte) error {
-	_, err := hex.Decode(to.Bytes(), bytes.ReplaceAll(text, []byte("-"), nil))
-	return err
-}
-
 func (f *keyFormat[K]) columns() int { return len(f.parts) }
 
 // A parser fills one K again and again, for one goroutine.
 type parser[K comparable] struct {
-	key    K
-	parts  []part
-	fields []reflect.Value // of key
+	key     K
+	fields  []reflect.Value // of key
+	setters []setter
+
+	twice   bool // two parses of one text may differ
+	charset server.Charset
+	spelled []byte // reused
 }
 
-func (f *keyFormat[K]) newParser(columns []catalog.Column) *parser[K] {
-	p := &parser[K]{parts: slices.Clone(f.parts)}
+func (f *keyFormat[K]) newParser(columns []catalog.Column, charset server.Charset) *parser[K] {
+	p := &parser[K]{twice: !equalByContent(reflect.TypeFor[K]()), charset: charset}
 	for i, c := range columns {
-		if part := &p.parts[i]; part.setNumber != nil && holdsNumbers(c) {
-			part.set = part.setNumber
-		}
+		set, _ := f.parts[i].setterFor(c)
+		p.setters = append(p.setters, set)
 	}
 	whole := reflect.ValueOf(&p.key).Elem()
 	if !f.isStruct {
@@ -163,13 +81,42 @@ func (f *keyFormat[K]) newParser(columns []catalog.Column) *parser[K] {
 	return p
 }
 
+// equalByContent reports whether == compares all of a value, and no address or NaN.
+func equalByContent(t reflect.Type) bool {
+	switch zero := reflect.Zero(t); t.Kind() {
+	case reflect.Array:
+		return equalByContent(t.Elem())
+	case reflect.Struct:
+		return !slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return !equalByContent(f.Type) })
+	default:
+		return zero.CanInt() || zero.CanUint() || t.Kind() == reflect.String || t.Kind() == reflect.Bool
+	}
+}
+
 // parse returns false for a row that no K stands for, and with an error.
-func (p *parser[K]) parse(text wal.Key) (_ K, ok bool, _ error) {
-	for i := range p.parts {
-		if err := p.parts[i].set(p.fields[i], text[i]); errors.Is(err, errOutOfRange) {
+func (p *parser[K]) parse(text wal.Key) (key K, ok bool, err error) {
+	if key, ok, err = p.fill(text); !ok || !p.twice {
+		return key, ok, err
+	}
+	if again, ok, err := p.fill(text); !ok || again == key {
+		return key, ok, err
+	}
+	return key, false, server.Errorf("two keys of type %T that are parsed from one text are not ==, as when they hold a pointer or NaN, "+
+		"so no caller's key would match; use a key type that == compares by its content, such as an integer or a string", key)
+}
+
+func (p *parser[K]) fill(columns wal.Key) (_ K, ok bool, _ error) {
+	for i, text := range columns {
+		if p.charset != nil {
+			if p.spelled, ok = p.charset.Append(p.spelled[:0], text); !ok {
+				return p.key, false, nil
+			}
+			text = p.spelled
+		}
+		if err := p.setters[i](p.fields[i], text); errors.Is(err, errDoesNotFit) {
 			return p.key, false, nil
 		} else if err != nil {
-			return p.key, false, server.Errorf("ParseKey or UnmarshalText of %v failed: %w", p.parts[i].goType, err)
+			return p.key, false, server.Errorf("ParseKey or UnmarshalText of %v failed: %w", p.fields[i].Type(), err)
 		}
 	}
 	return p.key, true, nil
@@ -179,10 +126,12 @@ func (p *parser[K]) parse(text wal.Key) (_ K, ok bool, _ error) {
 // feed never reports. shape is table itself, or one of its dependents.
 func (f *keyFormat[K]) check(shape, table *catalog.Shape, facts server.Facts) error {
 	for i, c := range shape.KeyColumns {
-		problem := f.parts[i].mismatch(c, shape != table, facts)
-		if own := table.KeyColumns[i]; f.parts[i].setNumber != nil && holdsNumbers(c) != holdsNumbers(own) {
-			problem = fmt.Sprintf("is %s and that of %s is %s, so they spell a %v differently; give ParseKey, or use columns of one type",
-				c.Type, table.Name(), own.Type, f.parts[i].goType)
+		part, own := f.parts[i], table.KeyColumns[i]
+		c.Folded = c.Folded && shape == table
+		problem := cmp.Or(part.mismatch(c, f.remedies()), encodingMismatch(c, facts))
+		if problem == "" && part.spelling(c) != part.spelling(own) {
+			problem = fmt.Sprintf("is %s and that of %s is %s, so they spell a %v differently; use columns of one type, or AnyRow",
+				c.Type, table.Name(), own.Type, part.goType)
 		}
 		if problem != "" {
 			return server.Errorf("column %s of %s %s", server.Quote(c.Name), shape.Name(), problem)
@@ -191,14 +140,26 @@ func (f *keyFormat[K]) check(shape, table *catalog.Shape, facts server.Facts) er
 	return nil
 }
 
-func (p part) mismatch(c catalog.Column, dependent bool, facts server.Facts) string {
-	const (
-		foldKeys = "pass the cache keys in lower case, and give ParseKey: " +
-			"func(s string) (string, error) { return strings.ToLower(s), nil }"
-		ownType = "use a key type with one value for each key, and ParseKey"
-	)
-	isString, byUser := p.goType.Kind() == reflect.String, p.columnTypes == nil
-	isASCII := slices.Contains([]string{"int2", "int4", "int8", "uuid", "bool"}, c.BaseType)
+// remedies are advice on reading a column with the user's own code.
+type remedies struct{ parse, fold, keep string }
+
+func (f *keyFormat[K]) remedies() remedies {
+	if f.isStruct {
+		const method = "give its field a type with an UnmarshalText method"
+		return remedies{method, method + " that stores strings.ToLower(string(text))", method + " that stores the text as it is"}
+	}
+	return remedies{
+		"give ParseKey",
+		"give ParseKey: func(s string) (string, error) { return strings.ToLower(s), nil }",
+		"give a ParseKey that returns its argument",
+	}
+}
+
+func (p part) mismatch(c catalog.Column, r remedies) string {
+	foldKeys := "pass the cache keys in lower case, and " + r.fold
+	ownType := "use a type other than a string, with one value for each key, and " + r.parse
+	isString := p.goType.Kind() == reflect.String
+	set, byUser := p.setterFor(c)
 	switch {
 	case isString && !c.Deterministic:
 		return "has a nondeterministic collation, under which different strings are equal; " + ownType
@@ -208,14 +169,23 @@ func (p part) mismatch(c catalog.Column, dependent bool, facts server.Facts) str
 		return "is uuid, which different strings can spell (upper case, for one); use a key type such as [16]byte"
 	case isString && !byUser && c.BaseType == "citext":
 		return "is citext, in which different strings are equal; " + foldKeys
-	case isString && !byUser && c.Folded && !dependent:
+	case isString && !byUser && c.Folded:
 		return "has an index on its lower or upper case, so a loader may find a row by other spellings; " + foldKeys +
-			"; if the loader matches exactly, give a ParseKey that returns its argument"
-	case !byUser && !slices.Contains(p.columnTypes, c.BaseType):
-		return fmt.Sprintf("is %s, whose equality is not that of the key type %v; use a matching key type, or give ParseKey", c.Type, p.goType)
-	case !isASCII && !facts.KnownEncoding:
-		return "is in a " + facts.Encoding + " database, and the feed cannot tell in which encoding the loaders spell it; " +
+			"; if the loader matches exactly, " + r.keep
+	case set == nil:
+		return fmt.Sprintf("is %s, whose equality is not that of the key type %v; use a matching key type, or %s", c.Type, p.goType, r.parse)
+	}
+	return ""
+}
+
+func encodingMismatch(c catalog.Column, facts server.Facts) string {
+	switch e := facts.Encodings; {
+	case slices.Contains([]string{"int2", "int4", "int8", "uuid", "bool", "bytea"}, c.BaseType): // always ASCII
+	case e.Loaders == "":
+		return "is in a " + e.Database + " database, and the feed cannot tell in which encoding the loaders spell it; " +
 			"add their client_encoding to DSN, or give pgfeed.Connect their Pool"
+	case e.Loaders != e.Feed && facts.Charset == nil:
+		return "is read by the loaders as " + e.Loaders + ", to which the feed cannot convert it; set their client_encoding to UTF8 or " + e.Database
 	}
 	return ""
 }

@@ -28,6 +28,8 @@ func TestServerEvents(t *testing.T) {
 		"a silent connection":                        silentConnection,
 		"a sender that is too busy to answer":        busySender,
 		"a synchronous standby stalls":               stalledStandby,
+		"a process stops in its scans":               pausedScans,
+		"a Conn with no cache is no standby":         idleConnIsNoStandby,
 		"a switchover":                               switchover,
 		"transaction ids wrap, and then a restart":   wraparoundAndRestart,
 		"a sender and a slot are left for a standby": scarceSenders,

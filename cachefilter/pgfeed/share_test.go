@@ -24,6 +24,7 @@ func TestSharing(t *testing.T) {
 		"a write that spans ADD TABLE is waited out":      writeSpansPublishing,
 		"a wait for the slot names the backend":           slotWaitIsNamed,
 		"a closed Conn ends trust and drops its slot":     closedConn,
+		"a Conn keeps its database from being dropped":    dropDatabase,
 		"a feed that is closed unread gives up its turn":  unreadFeeds,
 	})
 }

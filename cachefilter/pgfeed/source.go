@@ -21,13 +21,20 @@ type Config[K comparable] struct {
 	// own. DSN is a pgx connection string for the primary itself, not a pooler.
 	DSN, Publication string
 
-	// Table is required. By default the search path finds its Schema.
+	// Table is required. By default the loaders' search path finds its Schema.
 	Schema, Table string
 
-	// KeyColumn holds the key. K is an integer type for an integer column, a
-	// string type for text, varchar or an enum, a [16]byte type for uuid, or any
-	// type that implements [encoding.TextUnmarshaler]. An integer type is not
-	// unmarshalled from a column of numbers.
+	// KeyColumn holds the key. These types of K need no ParseKey:
+	//
+	//	smallint, integer, bigint   any integer type
+	//	text, varchar, an enum      any string type
+	//	bytea                       any string or byte array type, with the raw bytes
+	//	uuid                        any [16]byte type, or pgtype.UUID
+	//	boolean                     any bool type
+	//	any column                  a type that implements encoding.TextUnmarshaler
+	//
+	// An integer type is not unmarshalled from a column of numbers, nor a byte array
+	// from bytea, nor from uuid if its UnmarshalText does not accept one.
 	KeyColumn string
 
 	// KeyColumns stand in for KeyColumn. They fill the fields of a struct K, in
@@ -37,6 +44,9 @@ type Config[K comparable] struct {
 	// ParseKey turns a key of one column, as PostgreSQL prints it, into any K.
 	// With it, as with UnmarshalText, you promise that the loader finds a row
 	// only by the K that it gives for that row.
+	//
+	// The text does not depend on the server's settings: dates are in ISO style,
+	// times with a zone are in UTC, and bytea is \x followed by hex digits.
 	ParseKey func(text string) (K, error)
 
 	// Also lists the other tables that the value is read from. A change to one

@@ -25,7 +25,7 @@ func (s *Shape) CheckColumns(role string) error {
 		switch column := server.Quote(c.Name); {
 		case c.Generated:
 			return server.Errorf("column %s of %s is generated, so it is not replicated; "+
-				"follow the column that it is computed from, and compute the key in ParseKey", column, s.Name())
+				"follow the column that it is computed from, and compute the key in ParseKey or UnmarshalText", column, s.Name())
 		case !c.Readable && !s.Dependent:
 			return server.Errorf("role %s may not read the key; run: GRANT SELECT (%s) ON %s TO %[1]s", role, QuoteAll(s.Columns), s.Name())
 		}

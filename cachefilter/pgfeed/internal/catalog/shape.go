@@ -6,10 +6,12 @@ package catalog
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
 )
 
 // A Target is a table, and its columns that hold a cache's key.
@@ -18,14 +20,24 @@ type Target struct {
 	Columns       []string // none if any of its rows may be part of any value
 	Ignored       []string // columns whose updates change no value
 	Dependent     bool     // its rows are part of a value, and do not make a key exist
+
+	path string // the loaders', if it found Schema
 }
 
-func (t Target) name() string {
-	if t.Schema == "" {
-		return pgx.Identifier{t.Table}.Sanitize()
+// Locate gives a target with no schema the one in which the loaders find it.
+func (t Target) Locate(ctx context.Context, conn *pgx.Conn, loaders *server.Loaders) (Target, error) {
+	if t.Schema != "" {
+		return t, nil
 	}
-	return pgx.Identifier{t.Schema, t.Table}.Sanitize()
+	t.path = loaders.Path
+	err := conn.QueryRow(ctx, "SELECT nspname::text FROM pg_namespace WHERE oid = $1", loaders.Schemas[t.Table]).Scan(&t.Schema)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = server.Errorf("there is no table %s in the loaders' search path; names are exact, and a schema goes in Schema", server.Quote(t.Table))
+	}
+	return t, err
 }
+
+func (t Target) name() string { return pgx.Identifier{t.Schema, t.Table}.Sanitize() }
 
 // A Reader describes the tables of one publication.
 type Reader struct {
@@ -56,6 +68,7 @@ type Shape struct {
 	family      []relation // ancestors first; empty if there is no such table
 	publication publication
 	contents    contents
+	rivals      string
 }
 
 // A relation is the table, one that holds its rows, or one that it is a partition of.
@@ -192,6 +205,12 @@ const contentsQuery = `
 	       ), ' ' ORDER BY oid)), '')
 	FROM types JOIN pg_type t USING (oid)`
 
+// Rivals are other tables of the same name, in schemas that the loaders may search.
+// If one comes, or the rights to its schema change, they must be asked again.
+const rivalsQuery = `
+	SELECT ARRAY(SELECT (c.oid, n.xmin)::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+	             WHERE relname = $1 AND nspname <> $2 AND strpos(lower($3), lower(nspname)) > 0 ORDER BY c.oid)::text`
+
 // Describe reads the shape of a target, which need not exist.
 func (r Reader) Describe(ctx context.Context, conn *pgx.Conn, t Target) (*Shape, error) {
 	s := &Shape{Target: t, reader: r}
@@ -201,6 +220,7 @@ func (r Reader) Describe(ctx context.Context, conn *pgx.Conn, t Target) (*Shape,
 	batch.Queue(columnsQuery, t.name(), t.Ignored).Query(collect(&s.ignored))
 	batch.Queue(publicationQuery, r.Publication).Query(collectOne(&s.publication))
 	batch.Queue(contentsQuery, t.name()).Query(collectOne(&s.contents))
+	batch.Queue(rivalsQuery, t.Table, t.Schema, t.path).QueryRow(func(row pgx.Row) error { return row.Scan(&s.rivals) })
 	return s, conn.SendBatch(ctx, &batch).Close()
 }
 
@@ -240,59 +260,6 @@ func (s *Shape) Ancestors() (ids []uint32) {
 		ids = append(ids, r.OID)
 	}
 	return ids
-}
-
-// A Difference is what a change of shape calls for.
-type Difference int
-
-// The graver the difference, the greater.
-const (
-	None   Difference = iota
-	Values            // cached values may be wrong
-	Keys              // so may the set of keys, or the stream may be incomplete
-)
-
-// Compare returns how a later shape of the same target differs.
-func (s *Shape) Compare(later *Shape) Difference {
-	switch {
-	case s.keys() != later.keys():
-		return Keys
-	case s.values() != later.values():
-		return Values
-	}
-	return None
-}
-
-func (s *Shape) keys() string {
-	family := slices.Clone(s.family)
-	for i := range family {
-		family[i].Storage = 0
-	}
-	text := fmt.Sprint(family, s.publication)
-	for _, c := range s.KeyColumns {
-		text += c.Version + ";"
-	}
-	if s.keyHasUserType() {
-		text += fmt.Sprint(s.contents.Version, s.contents.Labels) // a renamed label is a new key
-	}
-	if !s.Dependent {
-		text += s.storage()
-	}
-	return text
-}
-
-func (s *Shape) keyHasUserType() bool {
-	return slices.ContainsFunc(s.KeyColumns, func(c Column) bool { return !c.BuiltIn })
-}
-
-func (s *Shape) values() string { return s.contents.Version + s.storage() }
-
-func (s *Shape) storage() string {
-	var files []uint32
-	for _, r := range s.family {
-		files = append(files, r.Storage)
-	}
-	return fmt.Sprint(files)
 }
 
 // Estimate returns about how many rows the table has, from the statistics.

@@ -21,8 +21,8 @@ func (w *Watch) Add(s *Shape) {
 		}
 	}
 	w.records, w.types = append(w.records, s.contents.Records...), append(w.types, s.contents.Types...)
-	if s.Schema == "" {
-		w.unqualified = append(w.unqualified, s.name())
+	if s.path != "" {
+		w.unqualified = append(w.unqualified, s.Table)
 	}
 	slices.Sort(w.schemas)
 	w.schemas = slices.Compact(w.schemas)
@@ -46,11 +46,11 @@ func (r Reader) Digest() string {
 		UNION ALL SELECT xmin FROM pg_type WHERE oid = ANY ($5::oid[])
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_enum WHERE enumtypid = ANY ($5)
 		UNION ALL SELECT xmin FROM pg_namespace WHERE oid = ANY ($6::oid[])
+		UNION ALL SELECT unnest(ARRAY[c.xmin, (SELECT xmin FROM pg_namespace WHERE oid = relnamespace)]) FROM pg_class c WHERE relname = ANY ($7::name[])
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_publication
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_publication_rel WHERE prrelid = ANY ($1)
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_publication_namespace WHERE pnnspid = ANY ($6)
 	), hash_array_extended(ARRAY(
-		SELECT to_regclass(name)::oid FROM unnest($7::text[]) AS name
-		UNION ALL SELECT oid FROM unnest($4) AS oid WHERE row_security_active(oid)
+		SELECT oid FROM unnest($4) AS oid WHERE row_security_active(oid)
 	), 0))`
 }

@@ -14,8 +14,9 @@ const oldestVersion = 14_00_00
 
 // identity tells one database on one run of one server from all others. A
 // standby shares the system identifier, but not the microsecond of its start.
-const identity = `extract(epoch FROM pg_postmaster_start_time()) || '/' ||
-	(SELECT oid FROM pg_database WHERE datname = current_database())`
+const identity = `extract(epoch FROM pg_postmaster_start_time()) || '/' || ` + databaseID
+
+const databaseID = `(SELECT oid::text FROM pg_database WHERE datname = current_database())`
 
 // A History is a line of log that a primary writes and its standbys replay.
 type History struct {
@@ -36,9 +37,10 @@ type Facts struct {
 	Role     string // quoted
 	ReadOnly bool   // as the feed's own role may be
 
-	// KnownEncoding says that text reaches the feed as it reaches the loaders.
-	KnownEncoding bool
-	Encoding      string // the database's
+	Encodings Encodings
+	Charset   Charset // converts keys for the loaders, unless it is nil
+
+	database string // its id
 }
 
 // MissesLatePublishing reports whether a running stream can lose a table's rows
@@ -52,18 +54,18 @@ func (f Facts) MissesLatePublishing() bool {
 func (s *Server) check(ctx context.Context, conn *pgx.Conn) (f Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	var walLevel, standbys string
+	var encoding, walLevel, standbys string
 	var standby, mayReplicate, rds, encodingChosen bool
 	err = conn.QueryRow(ctx, `
-		SELECT `+identity+`, current_setting('server_version_num')::int, quote_ident(session_user), getdatabaseencoding(),
+		SELECT `+identity+`, `+databaseID+`,
+		       current_setting('server_version_num')::int, quote_ident(session_user), getdatabaseencoding(),
 		       current_setting('wal_level'), current_setting('synchronous_standby_names'), pg_is_in_recovery(),
 		       EXISTS (SELECT FROM pg_roles WHERE rolname = session_user AND (rolsuper OR rolreplication)
 		                                       OR rolname = 'rds_replication' AND pg_has_role(oid, 'member')),
 		       to_regrole('rds_replication') IS NOT NULL,
 		       (SELECT source = 'client' FROM pg_settings WHERE name = 'client_encoding'), `+ReadOnly,
-	).Scan(&f.Identity, &f.Version, &f.Role, &f.Encoding, &walLevel, &standbys, &standby, &mayReplicate, &rds, &encodingChosen, &f.ReadOnly)
-	// SQL_ASCII is never converted.
-	f.KnownEncoding = encodingChosen || f.Encoding == "UTF8" || f.Encoding == "SQL_ASCII"
+	).Scan(&f.Identity, &f.database, &f.Version, &f.Role, &encoding, &walLevel, &standbys, &standby, &mayReplicate, &rds, &encodingChosen, &f.ReadOnly)
+	f.Encodings = newEncodings(encoding, s.Loaders.encoding, encodingChosen || s.dialer.pool != nil)
 	switch {
 	case err != nil:
 		return f, err
@@ -71,8 +73,8 @@ func (s *Server) check(ctx context.Context, conn *pgx.Conn) (f Facts, err error)
 		return f, Errorf("the server's version is %d, want PostgreSQL %d or later", f.Version, oldestVersion/1_00_00)
 	case standby:
 		return f, Errorf(isStandby)
-	case s.loaders != nil && s.loaders.identity != f.Identity:
-		return f, s.loaders.elsewhere()
+	case !s.Loaders.standby && s.Loaders.identity != f.Identity:
+		return f, errElsewhere
 	case walLevel != "logical":
 		return f, Errorf("wal_level is %s; run: ALTER SYSTEM SET wal_level = logical; and restart the server", walLevel)
 	case !mayReplicate && rds:
@@ -83,7 +85,7 @@ func (s *Server) check(ctx context.Context, conn *pgx.Conn) (f Facts, err error)
 	return f, CheckStandbyNames(standbys)
 }
 
-const isStandby = "the server is a standby; connect to the primary"
+const isStandby = "the server is a standby; give the primary's address in DSN, and if the loaders read the standby, set the cache's ReplicaLag"
 
 // refuseFormerPrimary passes over a host that takes no writes, unless only the
 // feed's own role or connection is read-only. Without the loaders' pool to ask,

@@ -7,14 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -22,45 +20,19 @@ const (
 	// ApplicationName marks the feed's connections, slots and messages.
 	ApplicationName = "cuckoocache"
 
+	// SearchPath is that of the stream and of scans. It shapes the text of a regclass.
+	SearchPath = "pg_catalog"
+
 	// Patience is how long the server may take to answer something simple.
 	Patience = 5 * time.Second
 
 	// ClosePatience is how long it may take to close a connection.
 	ClosePatience = time.Second
+
+	// PausePatience is how long the server waits for a process that has stopped,
+	// while that holds a lock or a snapshot.
+	PausePatience = 10 * time.Second
 )
-
-// settings override any that the DSN, role or database has. They are sent as
-// start-up options, since a SET would stay behind on a pooler's connection.
-var settings = map[string]string{
-	"cuckoocache.direct": "on", // shows that no pooler dropped these
-
-	// A scan, or the wait for a slot, takes as long as it takes.
-	"statement_timeout":                   "0",
-	"idle_in_transaction_session_timeout": "0",
-	"lock_timeout":                        "0",
-
-	// The server drops the slot of a host that vanished within a minute.
-	"tcp_keepalives_idle":     "30",
-	"tcp_keepalives_interval": "10",
-	"tcp_keepalives_count":    "3",
-	"wal_sender_timeout":      "30s",
-
-	// These shape the text of a value, so a key keeps its spelling, and two values
-	// that differ never look alike.
-	"datestyle":             "ISO",
-	"intervalstyle":         "postgres",
-	"timezone":              "UTC",
-	"extra_float_digits":    "3",
-	"bytea_output":          "hex",
-	"lc_monetary":           "C",
-	"quote_all_identifiers": "off",
-
-	"row_security":                  "off",   // fail rather than hide rows
-	"synchronous_commit":            "local", // a barrier's commit flushes, and waits for no standby
-	"default_transaction_isolation": `read\ committed`,
-	"plan_cache_mode":               "force_generic_plan",
-	"jit":                           "off",
-}
 
 // A Dialer knows the ways to the database. Either may be missing.
 type Dialer struct {
@@ -140,15 +112,16 @@ func beforeConnect(ctx context.Context, pool *pgxpool.Config, config *pgx.ConnCo
 // A Server is one run of one primary. All of its connections reach that run.
 type Server struct {
 	Facts
+	Loaders *Loaders // without a pool, what the feed's own first connection saw
 	dialer  Dialer
-	loaders *loaders // nil without a pool
 }
 
-// Dial finds the primary, checks it, and returns a first connection to it.
-func (d Dialer) Dial(ctx context.Context) (_ *Server, _ *pgx.Conn, err error) {
+// Dial finds the primary, checks it, and returns a first connection to it. It
+// also asks where the loaders find the tables of these names.
+func (d Dialer) Dial(ctx context.Context, tables []string) (_ *Server, _ *pgx.Conn, err error) {
 	s := &Server{dialer: d}
 	if d.pool != nil {
-		if s.loaders, err = askLoaders(ctx, d.pool); err != nil {
+		if s.Loaders, err = askPool(ctx, d.pool, tables); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -156,11 +129,34 @@ func (d Dialer) Dial(ctx context.Context) (_ *Server, _ *pgx.Conn, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if s.Facts, err = s.check(ctx, conn); err != nil {
+	if err := s.learn(ctx, conn, tables); err != nil {
 		HangUp(conn.PgConn())
 		return nil, nil, err
 	}
 	return s, conn, nil
+}
+
+func (s *Server) learn(ctx context.Context, conn *pgx.Conn, tables []string) (err error) {
+	if s.Loaders == nil {
+		if s.Loaders, err = askLoaders(ctx, conn, tables); err != nil {
+			return err
+		}
+	}
+	if s.Facts, err = s.check(ctx, conn); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute) // a charset takes 128 queries
+	defer cancel()
+	if _, err := conn.Exec(ctx, "SELECT set_config('client_encoding', $1, false)", s.Encodings.Feed); err != nil {
+		return err
+	}
+	s.Charset, err = s.Encodings.charset(ctx, conn)
+	return err
+}
+
+// Same reports whether both are one run of one server, read in the same way.
+func (s *Server) Same(other *Server) bool {
+	return s.Identity == other.Identity && s.Encodings == other.Encodings
 }
 
 // Connect returns another connection.
@@ -179,11 +175,13 @@ func (s *Server) ConnectReplication(ctx context.Context) (*pgconn.PgConn, error)
 		return nil, err
 	}
 	config.RuntimeParams["replication"] = "database"
+	config.RuntimeParams["search_path"] = SearchPath
 	conn, err := pgconn.ConnectConfig(ctx, &config.Config)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx, conn); err != nil {
+	// Between its creation and its stream, a slot holds back the log.
+	if err := prepare(ctx, conn, PausePatience); err != nil {
 		return nil, err
 	}
 	return conn, s.verify(ctx, conn)
@@ -198,13 +196,7 @@ func (s *Server) connect(ctx context.Context) (*pgx.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx, conn.PgConn()); err != nil || s.loaders == nil {
-		return conn, err
-	}
-	return conn, hangUpOnError(ctx, conn.PgConn(), func(ctx context.Context) error {
-		_, err := conn.Exec(ctx, "SELECT set_config('search_path', $1, false)", s.loaders.searchPath)
-		return err
-	})
+	return conn, prepare(ctx, conn.PgConn(), 0)
 }
 
 func (s *Server) config(ctx context.Context) (*pgx.ConnConfig, error) {
@@ -222,14 +214,14 @@ func (s *Server) config(ctx context.Context) (*pgx.ConnConfig, error) {
 		params["options"] += " -c " + name + "=" + value
 	}
 	params["application_name"] = ApplicationName
-	if s.loaders != nil {
-		params["client_encoding"] = s.loaders.encoding
+	if s.Encodings.Feed != "" {
+		params["client_encoding"] = s.Encodings.Feed
 	}
 	return config, nil
 }
 
-// prepare turns off the timeouts whose names older servers refuse at start-up.
-func (s *Server) prepare(ctx context.Context, conn *pgconn.PgConn) error {
+// prepare sets the timeouts whose names older servers refuse at start-up.
+func prepare(ctx context.Context, conn *pgconn.PgConn, idleTimeout time.Duration) error {
 	return hangUpOnError(ctx, conn, func(ctx context.Context) error {
 		row, err := Row(ctx, conn, `SELECT current_setting('cuckoocache.direct', true)`)
 		if err != nil {
@@ -238,9 +230,9 @@ func (s *Server) prepare(ctx context.Context, conn *pgconn.PgConn) error {
 		if row[0] != "on" {
 			return Errorf(throughPooler)
 		}
-		return conn.Exec(ctx, `SELECT set_config(name, '0', false)
-			FROM unnest('{idle_session_timeout, transaction_timeout}'::text[]) AS name
-			WHERE current_setting(name, true) IS NOT NULL`).Close()
+		return conn.Exec(ctx, fmt.Sprintf(`SELECT set_config(name, value, false)
+			FROM (VALUES ('idle_session_timeout', '%d'), ('transaction_timeout', '0')) AS settings (name, value)
+			WHERE current_setting(name, true) IS NOT NULL`, idleTimeout.Milliseconds())).Close()
 	})
 }
 
@@ -253,50 +245,3 @@ func (s *Server) verify(ctx context.Context, conn *pgconn.PgConn) error {
 		return err
 	})
 }
-
-func hangUpOnError(ctx context.Context, conn *pgconn.PgConn, step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	err := step(ctx)
-	if err != nil {
-		HangUp(conn)
-	}
-	return err
-}
-
-// HangUp closes a connection, and waits for the server to close its end. By
-// then it has dropped the connection's slot.
-func HangUp(conn *pgconn.PgConn) {
-	ctx, cancel := context.WithTimeout(context.Background(), ClosePatience)
-	defer cancel()
-	socket := conn.Conn()
-	if !conn.IsClosed() {
-		_ = socket.SetDeadline(time.Now().Add(ClosePatience))
-		conn.Frontend().Send(&pgproto3.Terminate{})
-		if conn.Frontend().Flush() == nil {
-			_, _ = io.Copy(io.Discard, socket)
-		}
-		_ = conn.Close(ctx)
-	}
-	select {
-	case <-conn.CleanupDone():
-	case <-ctx.Done():
-		_ = socket.Close()
-	}
-}
-
-// Row returns the first row of a query as text. It uses the simple protocol,
-// which poolers and replication connections both accept.
-func Row(ctx context.Context, conn *pgconn.PgConn, query string) (row []string, err error) {
-	results, err := conn.Exec(ctx, query).ReadAll()
-	if err != nil {
-		return nil, err
-	}
-	for _, value := range results[0].Rows[0] {
-		row = append(row, string(value))
-	}
-	return row, nil
-}
-
-// Quote returns a name as an SQL identifier.
-func Quote(name string) string { return pgx.Identifier{name}.Sanitize() }

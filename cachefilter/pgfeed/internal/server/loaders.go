@@ -3,26 +3,35 @@ package server
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 )
 
-// loaders is what a connection of the application's pool sees. Asking one takes
+// Loaders is what a connection of the application's pool sees. Asking one takes
 // in all that its hooks, its role and a pooler have set.
-type loaders struct {
-	identity             string
-	standby              bool
-	encoding, searchPath string
+type Loaders struct {
+	// Schemas has the id of the schema in which they find each table that was
+	// asked for by its bare name, if they find it.
+	Schemas map[string]uint32
+
+	// Path holds the names of all schemas that they search, among other text.
+	Path string
+
+	identity, database string
+	encoding           string
+
+	standby bool
+	history History // of a standby
 }
 
-func askLoaders(ctx context.Context, pool *pgxpool.Pool) (*loaders, error) {
+func askPool(ctx context.Context, pool *pgxpool.Pool, tables []string) (*Loaders, error) {
 	slow := time.AfterFunc(100*time.Millisecond, func() { guard.ReportWait(ctx, "a connection from Pool") })
 	conn, err := pool.Acquire(ctx)
 	if !slow.Stop() {
@@ -31,94 +40,69 @@ func askLoaders(ctx context.Context, pool *pgxpool.Pool) (*loaders, error) {
 	if err != nil {
 		return nil, fmt.Errorf("asking Pool for its server: %w", err)
 	}
-	return askAndRelease(ctx, conn)
+	defer conn.Release()
+	return askLoaders(ctx, conn.Conn(), tables)
 }
 
-func askAndRelease(ctx context.Context, conn *pgxpool.Conn) (*loaders, error) {
-	defer conn.Release()
+const loadersQuery = "SELECT " + identity + ", " + databaseID + `, pg_is_in_recovery(), pg_client_encoding(),
+	current_setting('search_path') || ',' || current_user,
+	array_to_string(ARRAY(SELECT (SELECT relnamespace FROM pg_class WHERE oid = to_regclass(quote_ident(name)))
+	                      FROM unnest($1::text[]) WITH ORDINALITY AS names (name, position) ORDER BY position), ' ', 'none')`
+
+// Each of these timelines may be behind the one that a standby replays, but none is ahead of its primary's.
+const standbyQuery = `SELECT system_identifier, greatest(timeline_id, min_recovery_end_timeline, (SELECT received_tli FROM pg_stat_wal_receiver))
+	FROM pg_control_system(), pg_control_checkpoint(), pg_control_recovery()`
+
+// askLoaders prepares no statement, which a pooler may not support, and bypasses the pool's tracer.
+func askLoaders(ctx context.Context, conn *pgx.Conn, tables []string) (*Loaders, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	row, err := Row(ctx, conn.Conn().PgConn(), "SELECT "+identity+
-		", pg_is_in_recovery(), pg_client_encoding(), current_setting('search_path'), quote_ident(current_user)")
+	names, err := conn.TypeMap().Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, tables, nil)
 	if err != nil {
-		return nil, fmt.Errorf("asking Pool for its server: %w", err)
+		return nil, err
 	}
-	return &loaders{row[0], row[1] == "t", row[2], strings.ReplaceAll(row[3], `"$user"`, row[4])}, nil
-}
-
-func (l *loaders) elsewhere() error {
-	if l.standby {
-		return Errorf("Pool reaches a standby, which may lack a change that the feed has reported; the loaders must read the primary")
+	result := conn.PgConn().ExecParams(ctx, loadersQuery, [][]byte{names}, nil, nil, nil).Read()
+	if result.Err != nil {
+		return nil, fmt.Errorf("asking the loaders' server: %w", result.Err)
 	}
-	return Errorf("Pool reaches another server or database than the feed does; after a switchover this passes, and otherwise DSN must name the same one")
-}
-
-// A PoolWatch finds out when the loaders come to read another server.
-type PoolWatch struct {
-	server *Server
-	opened int64                   // connections that the pool had opened at the last check
-	asked  map[*pgconn.PgConn]bool // since that number last changed
-}
-
-// WatchPool returns nil if there is no pool.
-func (s *Server) WatchPool() *PoolWatch {
-	if s.loaders == nil {
-		return nil
+	row := result.Rows[0]
+	l := &Loaders{
+		identity: string(row[0]), database: string(row[1]), standby: string(row[2]) == "t", encoding: string(row[3]),
+		Path: string(row[4]), Schemas: make(map[string]uint32),
 	}
-	return &PoolWatch{server: s, asked: make(map[*pgconn.PgConn]bool)}
-}
-
-// Check asks the idle connections that it has yet to ask, or else any one. A
-// pool that is busy or failing proves nothing, so that is no error.
-func (w *PoolWatch) Check(ctx context.Context) error {
-	conns := w.acquire(ctx)
-	answers := make([]*loaders, len(conns))
-	var asking sync.WaitGroup
-	for i, conn := range conns {
-		w.asked[conn.Conn().PgConn()] = true
-		asking.Go(func() { answers[i], _ = askAndRelease(ctx, conn) })
-	}
-	asking.Wait()
-	for _, l := range answers {
-		if l != nil && l.identity != w.server.Identity {
-			return l.elsewhere()
+	for i, schema := range strings.Fields(string(row[5])) {
+		if id, err := strconv.ParseUint(schema, 10, 32); err == nil {
+			l.Schemas[tables[i]] = uint32(id)
 		}
+	}
+	if l.standby {
+		row, err := Row(ctx, conn.PgConn(), standbyQuery)
+		if err != nil {
+			return nil, fmt.Errorf("asking the loaders' standby: %w", err)
+		}
+		l.history.System = row[0]
+		l.history.Timeline, _ = strconv.Atoi(row[1])
+	}
+	return l, nil
+}
+
+var errElsewhere = Errorf("Pool reaches another server or database than the feed does; " +
+	"after a switchover this passes, and otherwise DSN must name the same one, or the primary of that standby")
+
+// CheckServer checks that the loaders read the primary that writes history, or a standby of it.
+func (l *Loaders) CheckServer(primary Facts, history History) error {
+	follows := l.standby && l.database == primary.database && l.history.System == history.System && l.history.Timeline <= history.Timeline
+	if l.identity != primary.Identity && !follows {
+		return errElsewhere
 	}
 	return nil
 }
 
-func (w *PoolWatch) acquire(ctx context.Context) (conns []*pgxpool.Conn) {
-	pool := w.server.dialer.pool
-	if w.someUnasked(pool.Stat()) {
-		for i, conn := range slices.Backward(pool.AcquireAllIdle(ctx)) {
-			if !w.asked[conn.Conn().PgConn()] || i == 0 && len(conns) == 0 {
-				conns = append(conns, conn)
-			} else {
-				conn.Release()
-			}
-		}
+// CheckLag refuses a standby, unless the cache allows for its lag.
+func (l *Loaders) CheckLag(replicaLag time.Duration) error {
+	if l.standby && replicaLag == 0 {
+		return Errorf("Pool reaches a standby, which may lack a change that the feed has reported; " +
+			"let the loaders read the primary, or set the cache's ReplicaLag to the furthest that the standby may fall behind")
 	}
-	if len(conns) == 0 {
-		if conn, err := pool.Acquire(ctx); err == nil {
-			conns = append(conns, conn)
-		}
-	}
-	return conns
-}
-
-// someUnasked starts over with each new connection, which also forgets those
-// that were hijacked from the pool.
-func (w *PoolWatch) someUnasked(pool *pgxpool.Stat) bool {
-	if pool.NewConnsCount() != w.opened {
-		w.opened = pool.NewConnsCount()
-		clear(w.asked)
-	}
-	for conn := range w.asked {
-		select {
-		case <-conn.CleanupDone():
-			delete(w.asked, conn)
-		default:
-		}
-	}
-	return len(w.asked) < int(pool.TotalConns())
+	return nil
 }

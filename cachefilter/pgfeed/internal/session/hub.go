@@ -54,7 +54,7 @@ func (h *Hub) latest() *session {
 // session returns a running session on srv.
 func (h *Hub) session(ctx context.Context, srv *server.Server, reader catalog.Reader) (*session, error) {
 	s := h.latest()
-	if s != nil && s.server.Identity != srv.Identity {
+	if s != nil && !s.server.Same(srv) {
 		s.fail(server.ErrReplaced)
 	}
 	if s == nil || s.ctx.Err() != nil {
@@ -65,7 +65,7 @@ func (h *Hub) session(ctx context.Context, srv *server.Server, reader catalog.Re
 			return nil, context.Cause(h.ctx)
 		}
 	}
-	if s.server.Identity != srv.Identity {
+	if !s.server.Same(srv) {
 		return nil, server.ErrReplaced
 	}
 	return s, s.waitUntilReady(ctx)
@@ -89,11 +89,21 @@ type Request struct {
 	CheckKey func(shape, first *catalog.Shape, _ server.Facts) error
 }
 
+// bareNames returns those of the tables that have no schema.
+func (r Request) bareNames() (names []string) {
+	for _, t := range r.Targets {
+		if t.Schema == "" {
+			names = append(names, t.Table)
+		}
+	}
+	return names
+}
+
 // Open checks the set-up, joins the stream and takes the snapshot for a scan.
 func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 	ctx, release := within(ctx, h.ctx)
 	defer release()
-	t := new(Table)
+	t := &Table{replicaLag: guard.ReplicaLag(ctx)}
 	defer func() {
 		if err != nil {
 			t.Close()
@@ -107,13 +117,19 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := catalog.Reader{Publication: h.publication, Version: srv.Version}
-	if t.shapes, err = describe(ctx, t.scan.conn, reader, srv.Facts, r); err != nil {
+	if err := srv.Loaders.CheckLag(t.replicaLag); err != nil {
 		return nil, err
 	}
-	t.KeyColumns = t.shapes[0].KeyColumns
+	reader := catalog.Reader{Publication: h.publication, Version: srv.Version}
+	if t.shapes, err = describe(ctx, t.scan.conn, reader, srv, r); err != nil {
+		return nil, err
+	}
+	t.KeyColumns, t.Charset, t.schemas = t.shapes[0].KeyColumns, srv.Charset, srv.Loaders.Schemas
 	s, err := h.session(ctx, srv, reader)
 	if err != nil {
+		return nil, err
+	}
+	if err := srv.Loaders.CheckServer(s.server.Facts, s.history); err != nil {
 		return nil, err
 	}
 	return t, t.join(ctx, s)
@@ -130,7 +146,7 @@ func (h *Hub) connect(ctx context.Context, t *Table, r Request) (srv *server.Ser
 		select {
 		case turns <- struct{}{}:
 			t.scan.release = func() { <-turns }
-			srv, t.scan.conn, err = h.dialer.Dial(ctx)
+			srv, t.scan.conn, err = h.dialer.Dial(ctx, r.bareNames())
 			return srv, err
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -144,17 +160,21 @@ func (h *Hub) connect(ctx context.Context, t *Table, r Request) (srv *server.Ser
 	}
 }
 
-func describe(ctx context.Context, conn *pgx.Conn, reader catalog.Reader, facts server.Facts, r Request) (shapes []*catalog.Shape, err error) {
+func describe(ctx context.Context, conn *pgx.Conn, reader catalog.Reader, srv *server.Server, r Request) (shapes []*catalog.Shape, err error) {
 	ctx, cancel := context.WithTimeout(ctx, scanPatience)
 	defer cancel()
 	for _, target := range r.Targets {
+		target, err := target.Locate(ctx, conn, srv.Loaders)
+		if err != nil {
+			return nil, err
+		}
 		shape, err := reader.Describe(ctx, conn, target)
 		shapes = append(shapes, shape)
 		if err == nil {
-			err = shape.CheckColumns(facts.Role)
+			err = shape.CheckColumns(srv.Role)
 		}
 		if err == nil {
-			err = r.CheckKey(shape, shapes[0], facts)
+			err = r.CheckKey(shape, shapes[0], srv.Facts)
 		}
 		if err == nil {
 			err = shape.CheckStream(ctx, conn)

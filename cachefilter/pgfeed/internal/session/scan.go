@@ -24,6 +24,7 @@ type scan struct {
 	release func()    // gives up its turn
 
 	query    string
+	script   string // runs the query, and ends the transaction without waiting for the feed
 	point    wal.Point
 	estimate int
 }
@@ -40,7 +41,10 @@ func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 	// A table that stays locked must not keep others from their turns. Parallel
 	// workers would only copy rows to the one process that sends them.
 	_, err = s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-		SET LOCAL lock_timeout = '5s'; SET LOCAL max_parallel_workers_per_gather = 0`)
+		SET LOCAL lock_timeout = '5s'; SET LOCAL max_parallel_workers_per_gather = 0; SET search_path = `+server.SearchPath)
+	if err == nil {
+		s.script, err = scanScript(ctx, s.conn, s.query)
+	}
 	if err == nil {
 		s.point, err = wal.CurrentPoint(ctx, s.conn)
 	}
@@ -48,6 +52,18 @@ func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 		s.estimate, err = shape.Estimate(ctx, s.conn)
 	}
 	return err
+}
+
+// scanScript sees to it that a process which stops reading cannot keep the table
+// locked. Over TCP the server hangs up on it. Where it cannot, as on a Unix
+// socket, it sets the keys aside and lets go of the table before it sends any.
+func scanScript(ctx context.Context, conn *pgx.Conn, query string) (string, error) {
+	var hangsUp bool
+	err := conn.QueryRow(ctx, "SELECT current_setting('tcp_user_timeout') <> '0'").Scan(&hangsUp)
+	if hangsUp {
+		return query + "; COMMIT", err
+	}
+	return "DECLARE keys NO SCROLL CURSOR WITH HOLD FOR " + query + "; COMMIT; FETCH ALL keys", err
 }
 
 func (s *scan) run(ctx context.Context, each func(wal.Key) error) error {
@@ -58,19 +74,22 @@ func (s *scan) run(ctx context.Context, each func(wal.Key) error) error {
 	defer watchdog.Stop()
 
 	// In text format, as the stream has it.
-	rows := s.conn.PgConn().ExecParams(ctx, s.query, nil, nil, nil, nil)
-	for n := 0; rows.NextRow(); n++ {
-		if n%1024 == 0 {
-			watchdog.Reset(scanPatience)
-		}
-		if key := wal.Key(rows.Values()); !key.HasNull() {
-			if err := each(key); err != nil {
-				cancel(err)
-				break
+	results := s.conn.PgConn().Exec(ctx, s.script)
+	for ctx.Err() == nil && results.NextResult() {
+		rows := results.ResultReader()
+		for n := 0; rows.NextRow(); n++ {
+			if n%1024 == 0 {
+				watchdog.Reset(scanPatience)
+			}
+			if key := wal.Key(rows.Values()); !key.HasNull() {
+				if err := each(key); err != nil {
+					cancel(err)
+					break
+				}
 			}
 		}
 	}
-	_, err := rows.Close()
+	err := results.Close()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

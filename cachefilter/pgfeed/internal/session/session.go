@@ -28,9 +28,6 @@ const (
 
 	// reportInterval is how often a wait is looked into.
 	reportInterval = 50 * time.Millisecond
-
-	// poolInterval is the least time between two checks of the loaders' pool.
-	poolInterval = 50 * time.Millisecond
 )
 
 type session struct {
@@ -173,25 +170,6 @@ func (s *session) waitUntilReady(ctx context.Context) error {
 		case <-time.After(reportInterval):
 			guard.ReportWait(ctx, s.waitingFor())
 		}
-	}
-}
-
-// watchPool checks the pool after barriers, and so as often as leases are renewed.
-// A barrier does not wait for it, or a busy pool would end the lease.
-func (s *session) watchPool(pool *server.PoolWatch) error {
-	for {
-		select {
-		case <-s.prober.passed:
-		case <-s.ctx.Done():
-			return nil
-		}
-		if err := pool.Check(s.ctx); err != nil {
-			return err
-		}
-		if err := sleep(s.ctx, poolInterval); err != nil {
-			return err
-		}
-		s.prober.passed.clear() // the other tables' barriers of the same renewal
 	}
 }
 

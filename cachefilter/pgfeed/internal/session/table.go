@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
+	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/server"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/wal"
 )
 
@@ -15,6 +16,12 @@ import (
 type Table struct {
 	// KeyColumns are those of the first target. The Table fails if they change.
 	KeyColumns []catalog.Column
+
+	// Charset converts keys to the loaders' encoding, unless it is nil.
+	Charset server.Charset
+
+	replicaLag time.Duration
+	schemas    map[string]uint32 // where the loaders found the tables with bare names
 
 	session *session
 	ctx     context.Context // its cause is why the table cannot be followed
@@ -105,7 +112,7 @@ func (t *Table) Barrier(ctx context.Context, since time.Time) error {
 	// On a coarse clock, a mark that began at since may have begun before it.
 	goal := max(since.Sub(epoch), 0) + 1
 	if marked := t.marked.Level(); marked == 0 {
-		prober.want(time.Since(epoch) + 1) // earlier marks did not cover this table
+		prober.want(elapsed() + 1) // earlier marks did not cover this table
 	} else if marked < goal {
 		prober.want(goal)
 	} else {
@@ -125,7 +132,7 @@ func (t *Table) Barrier(ctx context.Context, since time.Time) error {
 
 	due, blocked := t.queue.Due(m.Point, m.flushed)
 	if blocked {
-		prober.want(time.Since(epoch))
+		prober.want(elapsed())
 	}
 	if err := t.queue.WaitDone(ctx, due); err != nil {
 		return err
