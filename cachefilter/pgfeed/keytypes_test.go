@@ -10,11 +10,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/cuckoocache/cuckoocache/cachefilter"
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed"
 	"github.com/cuckoocache/cuckoocache/internal/pgtest"
@@ -25,6 +28,7 @@ func TestKeyTypes(t *testing.T) {
 		"bytea as a string or an array":         byteKeys,
 		"any type of 16 bytes on a uuid":        uuidKeys,
 		"keys that are never equal are refused": unequalKeys,
+		"a wrong ParseKey is found out":         wrongParseKey,
 		"settings do not change a spelling":     spellingIsPinned,
 		"by tenant and lower(email)":            byTenantAndEmail,
 		"an index that was the identity":        droppedIdentityIndex,
@@ -52,6 +56,51 @@ func byteKeys(t *testing.T, cluster *pgtest.Cluster) {
 
 	mixed := pgfeed.Config[string]{Conn: conn, Table: "t", KeyColumn: "k", Also: []pgfeed.Dependent{{Table: "t", KeyColumns: []string{"label"}}}}
 	db.wantSetupError(newGuard(db, mixed, guard.Config[string]{}).Ready(db.ctx), "differently")
+}
+
+// This ParseKey keeps the \x of a bytea, which callers leave out.
+func wrongParseKey(t *testing.T, cluster *pgtest.Cluster) {
+	db := newDatabase(t, cluster, "CREATE TABLE t (k bytea)"+publishT+"INSERT INTO t SELECT int4send(n) FROM generate_series(0, 399) n")
+	source, err := pgfeed.New(pgfeed.Config[string]{
+		Conn: db.connect(db.pool, ""), Table: "t", KeyColumn: "k", ParseKey: func(text string) (string, error) { return text, nil },
+	})
+	db.must(err)
+	cache, err := cachefilter.New(cachefilter.Config[string, string]{
+		MaxCost: 1000, Source: source, MaxLag: shortLag, Logger: quiet,
+		Load: func(ctx context.Context, digits string) (value string, err error) {
+			err = db.pool.QueryRow(ctx, "SELECT 'valid' FROM t WHERE k = decode($1, 'hex')", digits).Scan(&value)
+			if errors.Is(err, pgx.ErrNoRows) {
+				err = cachefilter.ErrNotFound
+			}
+			return value, err
+		},
+	})
+	db.must(err)
+	defer cache.Close()
+	db.must(cache.Ready(db.ctx))
+
+	key, asked := func(n int) string { return fmt.Sprintf("%08x", n%400) }, 0
+	db.eventually("the guard gives up", func() bool {
+		asked++
+		cache.Del(key(asked))
+		wantValue(db, cache, key(asked), "valid")
+		return strings.Contains(cache.Stats().Guard.Reason, "ParseKey")
+	})
+	db.wantSetupError(cache.Ready(db.ctx), "ParseKey")
+	var callers sync.WaitGroup
+	for n := range 400 {
+		callers.Go(func() {
+			if _, err := cache.GetOrLoad(db.ctx, key(n)); err != nil {
+				t.Errorf("key %d: %v", n, err)
+			}
+		})
+	}
+	callers.Wait()
+	db.exec("DELETE FROM t WHERE k = int4send(7)")
+	time.Sleep(shortLag)
+	if wantValue(db, cache, key(7), ""); cache.Stats().Guard.Rebuilds != 1 {
+		t.Errorf("%+v", cache.Stats().Guard)
+	}
 }
 
 // A ulid's text is not that of a uuid.

@@ -30,6 +30,8 @@ func TestServerEvents(t *testing.T) {
 		"a synchronous standby stalls":               stalledStandby,
 		"a process stops in its scans":               pausedScans,
 		"a Conn with no cache is no standby":         idleConnIsNoStandby,
+		"the loaders read a delayed standby":         delayedStandby,
+		"a standby of another server is refused":     strangeStandbys,
 		"a switchover":                               switchover,
 		"transaction ids wrap, and then a restart":   wraparoundAndRestart,
 		"a sender and a slot are left for a standby": scarceSenders,
