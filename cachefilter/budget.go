@@ -8,9 +8,6 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
-// slackDivisor sets how far the cost may pass MaxCost before writers must evict.
-const slackDivisor = 32
-
 // Work gathers for this long before a goroutine is woken for it, since a wake
 // costs more than a write.
 const (
@@ -34,7 +31,7 @@ func (c *Cache[K, V]) UpdateMaxCost(maxCost int64) {
 
 func (c *Cache[K, V]) setMaxCost(maxCost int64) {
 	c.maxCost.Store(maxCost)
-	c.store.SetSlack(c.budget() / slackDivisor)
+	c.store.SetSlack(c.budget() / policy.SlackDivisor)
 }
 
 func (c *Cache[K, V]) budget() int64 { return min(c.maxCost.Load(), policy.MaxCost) }

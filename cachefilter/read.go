@@ -33,6 +33,9 @@ func (c *Cache[K, V]) read(key K, by *caller[V]) (value V, ok bool, hash uint64)
 	hash = maphash.Comparable(c.store.Seed(), key) & policy.HashMask
 	view := c.store.View(hash)
 	if filter := view.Filter(); filter == nil || !filter.Contains(hash) {
+		if c.policy.Watches(hash) {
+			c.policy.Missed(hash)
+		}
 		c.lookups.count(shortcut)
 		return value, false, hash
 	}

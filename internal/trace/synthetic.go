@@ -15,9 +15,9 @@ func generate(requests int, keyAt func(i int) int) *Trace {
 	return t
 }
 
-// zipf draws from [0, keys) with weights 1/rank^skew. Unlike rand.Zipf, it
+// ZipfKeys draws from [0, keys) with weights 1/rank^skew. Unlike rand.Zipf, it
 // takes a skew under 1, which is usual in caches.
-func zipf(rng *rand.Rand, keys int, skew float64) func() int {
+func ZipfKeys(rng *rand.Rand, keys int, skew float64) func() int {
 	cumulative, total := make([]float64, keys), 0.0
 	for i := range cumulative {
 		total += math.Pow(float64(i+1), -skew)
@@ -33,7 +33,7 @@ func Zipf(rng *rand.Rand, requests, keys int, skew float64) *Trace {
 
 // Shifting is Zipf in several phases, each with keys of its own.
 func Shifting(rng *rand.Rand, requests, keys int, skew float64, phases int) *Trace {
-	next := zipf(rng, keys, skew)
+	next := ZipfKeys(rng, keys, skew)
 	return generate(requests, func(i int) int { return next() + i/(requests/phases)*keys })
 }
 

@@ -103,6 +103,8 @@ func (s *mapStore) get(key int) bool {
 	n := s.node(key)
 	if n != nil {
 		n.Touch()
+	} else if s.policy.Watches(hashOf(key)) {
+		s.policy.Missed(hashOf(key))
 	}
 	return n != nil
 }

@@ -14,19 +14,32 @@ const (
 // Maintain takes all arrivals, evicts to within the budget, and gives back the
 // memory of entries that have left.
 func (p *Policy) Maintain() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.settle()
+	var due int64
+	p.Pause(func() {
+		p.admitAll()
+		due = p.cost - p.budget
+	})
+	p.evict(due)
 	for range 2 { // a sweep under way has missed what died behind it
-		for chunks := 1; p.sweep(); chunks++ {
-			if chunks%(stepsPerHold/chunkSlots) == 0 {
-				p.yield()
-			}
+		for p.tidySome() {
 		}
 	}
+}
+
+// tidySome is one hold's part of giving memory back. It reports whether there is more to do.
+func (p *Policy) tidySome() (more bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.takeDepartures()
 	if p.oversized() {
 		p.resize(0)
 	}
+	for range stepsPerHold / chunkSlots {
+		if !p.sweep() {
+			return false
+		}
+	}
+	return true
 }
 
 // sweep drops the dead IDs of one chunk, if they are many. It reports whether there is more to do.
@@ -54,13 +67,13 @@ func (p *Policy) sweep() (more bool) {
 // queued counts the IDs that the policy holds, dead or not.
 func (p *Policy) queued() int {
 	n := p.window.len + p.main.len
-	if p.victim.cost > 0 {
+	if p.victim.exists() {
 		n++
 	}
 	return n
 }
 
-// fitHistory makes sure that there are ghosts and margins to suit the number of
+// fitHistory makes sure that there are ghosts and a tuner to suit the number of
 // entries. A new size forgets them, so it waits for a large change.
 func (p *Policy) fitHistory() {
 	if entries := max(p.entries, minSizedFor); entries > p.sizedFor*3/2 || p.oversized() {
@@ -71,6 +84,6 @@ func (p *Policy) fitHistory() {
 func (p *Policy) oversized() bool { return max(p.entries, minSizedFor) < p.sizedFor/3 }
 
 func (p *Policy) resize(entries int) {
-	p.sizedFor, p.ghosts, p.saves = entries, newGhosts(entries), 0
-	p.climber.resize(entries)
+	p.sizedFor, p.ghosts, p.savesLeft = entries, newGhosts(entries), 0
+	p.tuner.resize(entries)
 }

@@ -72,7 +72,7 @@ func TestQueueKeepsItsOrderThroughSweeps(t *testing.T) {
 		switch op := rng.IntN(10); {
 		case op < 5:
 			s.put(key, int64(1+key%5))
-			q.push(s.node(key).ID, stamp(key), s.node(key).Cost())
+			q.push(entry{s.node(key).ID, s.node(key).Cost(), usage{score: stamp(key)}})
 			keys = append(keys, key)
 		case op == 5:
 			q.sweep(s)
@@ -83,8 +83,8 @@ func TestQueueKeepsItsOrderThroughSweeps(t *testing.T) {
 			keys = slices.Delete(keys, i, i+1)
 		default:
 			if n, got := q.pop(s); n != nil {
-				if n != s.node(keys[0]) || got != stamp(keys[0]) {
-					t.Fatalf("popped key %d, want %d", got, keys[0])
+				if n != s.node(keys[0]) || got.score != stamp(keys[0]) {
+					t.Fatalf("popped key %d, want %d", got.score, keys[0])
 				}
 				s.delete(keys[0])
 				keys = keys[1:]

@@ -34,7 +34,7 @@ const (
 	maxHits     = 3
 	creditShift = 2
 	costShift   = 4
-	usageMask   = 1<<costShift - 1
+	countsMask  = 1<<costShift - 1
 )
 
 // SetCost gives a new node its cost, from 1 to MaxCost.
@@ -55,15 +55,17 @@ func (n *Node) Touch() {
 }
 
 // Inherit gives a new node, after SetCost, the standing of the one that it replaces.
+// The write counts as a hit unless there is one already, since a read often comes just before it.
 func (n *Node) Inherit(old *Node) {
 	was, state := old.state.Load(), n.state.Load()
-	usage := was & usageMask
-	if was>>costShift != state>>costShift { // a new ID, whose score starts again
-		usage = min(usage&maxHits+usage>>creditShift, maxHits)
+	counts := was & countsMask
+	if was>>costShift != state>>costShift { // a new ID, whose score may be lost
+		counts = min(counts&maxHits+counts>>creditShift, maxHits)
 	}
-	if usage != 0 {
-		n.state.Store(state | usage)
+	if counts&maxHits == 0 {
+		counts++
 	}
+	n.state.Store(state | counts)
 }
 
 // Ranks is the number of values of [Node.Rank].
@@ -71,8 +73,8 @@ const Ranks = 2*maxHits + 1
 
 // Rank is higher for an entry that is more worth keeping, and 0 for one that is not in use.
 func (n *Node) Rank() int {
-	usage := n.state.Load() & usageMask
-	return int(usage&maxHits + usage>>creditShift)
+	counts := n.state.Load() & countsMask
+	return int(counts&maxHits + counts>>creditShift)
 }
 
 func (n *Node) hits() int { return int(n.state.Load() & maxHits) }
@@ -80,7 +82,7 @@ func (n *Node) hits() int { return int(n.state.Load() & maxHits) }
 // takeHits returns the hits and turns them into credit. With none, the credit drops by one.
 func (n *Node) takeHits() int {
 	state := n.state.Load()
-	hits, credit := state&maxHits, state&usageMask>>creditShift
+	hits, credit := state&maxHits, state&countsMask>>creditShift
 	switch {
 	case hits > 0:
 		credit = min(credit+hits, maxHits)
@@ -90,6 +92,6 @@ func (n *Node) takeHits() int {
 		return 0
 	}
 	// If a hit comes between, nothing is lost: these count once more next time.
-	n.state.CompareAndSwap(state, state&^usageMask|credit<<creditShift)
+	n.state.CompareAndSwap(state, state&^countsMask|credit<<creditShift)
 	return int(hits)
 }

@@ -8,13 +8,17 @@ import (
 const (
 	stepsPerHold      = 256 // bounds the work that is done in one hold of the lock
 	savesPerDeparture = 64  // see saveScore
+	cacheLine         = 64
+
+	// SlackDivisor gives the fraction of the budget that arrivals may cost before the policy must hear of them.
+	SlackDivisor = 32
 )
 
 // A Policy keeps a Store within a budget. Its methods are safe for concurrent use.
 type Policy struct {
 	store    Store
-	ordinary atomic.Int64 // no cost up to this is refused
-	_        [64]byte     // every insert reads the above; keep it from the lock's cache line
+	ordinary atomic.Int64 // no cost up to this is refused; every insert reads it
+	tuner    tuner        // guarded by mu. It starts with what every miss reads, and a gap.
 
 	mu           sync.Mutex
 	closed       bool
@@ -24,17 +28,16 @@ type Policy struct {
 	newest       Arrival // evicted last, so that no write evicts its own value
 	clock        clock
 	window, main queue
-	victim       victim
+	victim       entry  // the one of the main space that goes next; it is in no queue
 	sweeping     *queue // nil between sweeps
-	sizedFor     int    // the entries that ghosts and climber suit; 0 until they are needed
+	sizedFor     int    // the entries that ghosts and tuner suit; 0 until they are needed
 	ghosts       ghosts
-	saves        int // scores of cached keys that may yet be copied to the ghosts
-	climber      climber
+	savesLeft    int // scores of cached keys that may yet be copied to the ghosts
 }
 
 // New returns a policy with a budget from 0 to MaxCost.
 func New(store Store, budget int64) *Policy {
-	p := &Policy{store: store, climber: climber{share: firstWindowShare, yield: 0.5}}
+	p := &Policy{store: store, tuner: tuner{store: store, share: firstWindowShare}}
 	p.setBudget(budget)
 	return p
 }
@@ -42,26 +45,24 @@ func New(store Store, budget int64) *Policy {
 // Admit takes a stripe's arrivals, and evicts to make room for them.
 func (p *Policy) Admit(stripe int) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.admit(stripe)
+	due := p.admit(stripe)
+	p.mu.Unlock()
+	p.evict(due)
 }
 
 // TryAdmit is Admit, unless the lock is held.
-func (p *Policy) TryAdmit(stripe int) bool {
-	if !p.mu.TryLock() {
-		return false
+func (p *Policy) TryAdmit(stripe int) {
+	if p.mu.TryLock() {
+		due := p.admit(stripe)
+		p.mu.Unlock()
+		p.evict(due)
 	}
-	defer p.mu.Unlock()
-	p.admit(stripe)
-	return true
 }
 
 // SetBudget changes the budget, and returns when the store is within it.
 func (p *Policy) SetBudget(budget int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.setBudget(budget)
-	p.settle()
+	p.Pause(func() { p.setBudget(budget) })
+	p.Maintain()
 }
 
 // Pause runs f while nothing is admitted or evicted.
@@ -77,7 +78,7 @@ func (p *Policy) Close() {
 	defer p.mu.Unlock()
 	p.closed = true
 	p.cost, p.entries, p.sweeping = 0, 0, nil
-	p.window, p.main, p.victim = queue{}, queue{}, victim{}
+	p.window, p.main, p.victim = queue{}, queue{}, entry{}
 	p.resize(0)
 }
 
@@ -86,18 +87,29 @@ func (p *Policy) setBudget(budget int64) {
 	p.ordinary.Store(max(budget/largeDivisor, largeFactor))
 }
 
-func (p *Policy) windowTarget() float64 { return p.climber.share * float64(p.budget) }
+func (p *Policy) windowTarget() float64 { return p.tuner.share * float64(p.budget) }
 
-// admit evicts no more than it takes in. Any other excess is from a lowered
-// budget or another writer, and whoever caused it is evicting too.
-func (p *Policy) admit(stripe int) {
+// windowLimit is the cost past which the window lets entries into the main space with no
+// contest. The policy hears of a departure at once, and of the entry that replaces it later.
+// So while entries depart, some room only seems free, and must not go to just any key.
+func (p *Policy) windowLimit() float64 {
+	if p.savesLeft > 0 {
+		return p.windowTarget() + float64(p.budget/SlackDivisor)
+	}
+	return p.windowTarget()
+}
+
+// admit starts to evict as much as it takes in, and returns what its caller must yet evict.
+// Any other excess is from a lowered budget or another writer, who is evicting too.
+func (p *Policy) admit(stripe int) (due int64) {
 	if p.closed {
-		return
+		return 0
 	}
 	arrivals := p.store.Arrivals(stripe)
 	if len(arrivals) == 0 {
-		return
+		return 0
 	}
+	p.tuner.takeMisses()
 	// In this order an entry is never counted together with one that it replaced.
 	p.takeDepartures()
 	var added int64
@@ -116,28 +128,35 @@ func (p *Policy) admit(stripe int) {
 	for n := len(arrivals); n > 0 && p.sweep(); {
 		n -= chunkSlots / sweptPerArrival
 	}
-	p.evict(added)
+	return p.evictSome(added)
 }
 
-// enqueue puts an arrival in the window, or in the main space while that has room.
+func (p *Policy) admitAll() (due int64) {
+	for stripe := range p.store.Stripes() {
+		due = min(due+p.admit(stripe), MaxCost)
+	}
+	p.takeDepartures()
+	return due
+}
+
+// enqueue puts an arrival in the window. It skips that while the cache has ample room,
+// and for a key whose last entry was in the main space and was not evicted.
 func (p *Policy) enqueue(a Arrival) {
 	hash := a.ID.Hash()
-	if slope := p.climber.slope(hash); slope != 0 {
-		p.climber.climb(slope, p.smallness(a.Cost))
-	}
+	p.tuner.asked(hash, true)
 	p.cost += a.Cost
-	if room := p.budget - p.cost; room < 0 || float64(room) < p.windowTarget()-p.window.cost {
-		p.window.push(a.ID, 0, a.Cost)
+	if float64(p.budget-p.cost) < p.windowLimit() && (p.savesLeft == 0 || !p.ghosts.bucket(hash).departed(hash)) {
+		p.window.push(entry{a.ID, a.Cost, usage{usedAt: p.clock.now()}})
 		return
 	}
 	score := useScore * p.smallness(a.Cost)
 	if p.sizedFor > 0 {
 		if g, found := p.ghosts.bucket(hash).take(hash); found {
-			score += p.clock.score(g.stamp)
+			score = max(score, p.clock.score(g.stamp))
 			p.saveScore(hash, p.clock.stamp(score))
 		}
 	}
-	p.main.push(a.ID, p.clock.stamp(score), a.Cost)
+	p.main.push(entry{a.ID, a.Cost, p.clock.usedNow(score)})
 }
 
 // smallness scales the worth of a use, so that scores compare hits for each unit of cost.
@@ -148,22 +167,7 @@ func (p *Policy) takeDepartures() {
 		entries, cost := p.store.Departures()
 		p.entries -= entries
 		p.cost -= cost
-		p.saves = min(p.saves+entries*savesPerDeparture, p.sizedFor)
+		p.tuner.untilDuel = max(p.tuner.untilDuel-entries, 0) // or a cache that seldom evicts would be slow to learn
+		p.savesLeft = min(p.savesLeft+entries*savesPerDeparture, p.sizedFor)
 	}
-}
-
-// settle takes all arrivals, and evicts to within the budget.
-func (p *Policy) settle() {
-	for stripe := range p.store.Stripes() {
-		p.admit(stripe)
-	}
-	p.takeDepartures()
-	p.evict(p.cost - p.budget)
-}
-
-// yield lets others have the lock for a moment. Anything may change, and the policy be closed.
-func (p *Policy) yield() {
-	p.mu.Unlock()
-	p.mu.Lock()
-	p.takeDepartures()
 }

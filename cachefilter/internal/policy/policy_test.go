@@ -83,7 +83,8 @@ func TestIDThatIsUsedAgain(t *testing.T) {
 		s.set(0, 1)
 	}
 	s.serial = 0
-	if s.put(0, 100); !s.policy.TryAdmit(0) || !s.has(0) {
+	s.put(0, 100)
+	if s.policy.Admit(0); !s.has(0) {
 		t.Error("the newest entry was evicted through an old copy of its ID")
 	}
 	s.checkAccounts(t)
@@ -94,9 +95,9 @@ func TestNoAdmitLooksAtTheWholeCache(t *testing.T) {
 	for name, prepare := range map[string]func(*mapStore){
 		"every entry was read": func(s *mapStore) { s.read(0, n) },
 		"a long run in the window was deleted": func(s *mapStore) {
-			s.policy.climber.share = maxWindowShare
+			s.policy.tuner.share = maxWindowShare
 			s.fill(-2*n, -n, 10)
-			s.policy.climber.share = minWindowShare
+			s.policy.tuner.share = minWindowShare
 			for key := -2 * n; key < -2*n+n/5; key++ {
 				s.delete(key)
 			}
@@ -130,9 +131,10 @@ func TestLargeValueMustBeAskedForAgain(t *testing.T) {
 		read, refused bool
 	}{
 		{"it would displace entries in use", 1000, 1, 500, true, true},
-		{"the entries are idle", 1000, 1, 500, false, false},
+		{"the entries have not been read yet", 1000, 1, 500, false, true},
+		{"it is a twentieth of the budget", 1000, 1, 50, true, true},
 		{"it fits", 500, 1, 500, true, false},
-		{"it is a small part of the budget", 1000, 1, 50, true, false},
+		{"it is a small part of the budget", 1000, 1, 30, true, false},
 		{"it costs what the others do", 2, 500, 500, true, false},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -178,7 +180,7 @@ func TestHotKeyWhoseCostChangesStays(t *testing.T) {
 	resized.SetCost(7)
 	resized.Inherit(old)
 	same.Inherit(old)
-	if resized.hits() != 2 || resized.Cost() != 7 || same.hits() != 0 || same.Rank() != old.Rank() {
+	if resized.hits() != 2 || resized.Cost() != 7 || same.hits() != 1 || same.Rank() != old.Rank()+1 {
 		t.Errorf("from state %b: %b at another cost, %b at the same", old.state.Load(), resized.state.Load(), same.state.Load())
 	}
 }
@@ -211,13 +213,13 @@ func TestWindowFollowsTheWorkload(t *testing.T) {
 		ask(key)
 		ask(key - n/3)
 	}
-	if share := s.policy.climber.share; share < 0.3 {
+	if share := s.policy.tuner.share; share < 0.3 {
 		t.Errorf("the window has %.2f of the cache, too little to catch a key's one return", share)
 	}
 	for i := range 100 * n {
 		ask(-1 - n - i%(2*n))
 	}
-	if share := s.policy.climber.share; share > 0.05 {
+	if share := s.policy.tuner.share; share > 0.05 {
 		t.Errorf("the window has %.2f of the cache in a loop", share)
 	}
 }

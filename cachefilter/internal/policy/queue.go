@@ -1,11 +1,11 @@
 package policy
 
 const (
-	chunkSlots    = 48 // a chunk takes 512 bytes
+	chunkSlots    = 40 // a chunk takes 512 bytes
 	prefetchSlots = chunkSlots / 2
 )
 
-// A queue is a FIFO of IDs and their stamps, in a list of chunks so that it never
+// A queue is a FIFO of IDs and their usage, in a list of chunks so that it never
 // moves, nor keeps much more memory than it needs.
 type queue struct {
 	head, tail *chunk
@@ -22,7 +22,7 @@ type chunk struct {
 	cost       float64
 	start, end int
 	ids        [chunkSlots]ID
-	stamps     [chunkSlots]stamp
+	usages     [chunkSlots]usage
 }
 
 // held returns the IDs of a chunk, which may be nil.
@@ -33,18 +33,18 @@ func (c *chunk) held() []ID {
 	return c.ids[c.start:c.end]
 }
 
-func (q *queue) push(id ID, s stamp, cost int64) {
+func (q *queue) push(e entry) {
 	if q.tail == nil || q.tail.end == chunkSlots {
 		q.grow()
 	}
-	q.add(q.tail, id, s, cost)
+	q.add(q.tail, e)
 }
 
-func (q *queue) add(c *chunk, id ID, s stamp, cost int64) {
-	c.ids[c.end], c.stamps[c.end] = id, s
+func (q *queue) add(c *chunk, e entry) {
+	c.ids[c.end], c.usages[c.end] = e.id, e.usage
 	c.end++
-	c.cost += float64(cost)
-	q.cost += float64(cost)
+	c.cost += float64(e.cost)
+	q.cost += float64(e.cost)
 	q.len++
 }
 
@@ -73,9 +73,9 @@ func (q *queue) upcoming() []ID {
 }
 
 // pop removes the oldest ID. Its node is nil if the entry has left.
-func (q *queue) pop(store Store) (*Node, stamp) {
+func (q *queue) pop(store Store) (*Node, usage) {
 	c := q.head
-	n, s, cost := store.Find(c.ids[c.start]), c.stamps[c.start], c.cost
+	n, u, cost := store.Find(c.ids[c.start]), c.usages[c.start], c.cost
 	if left := c.end - c.start; n == nil {
 		cost /= float64(left)
 	} else if left > 1 {
@@ -87,7 +87,7 @@ func (q *queue) pop(store Store) (*Node, stamp) {
 	if c.start++; c.start == c.end {
 		q.unlink(nil, c)
 	}
-	return n, s
+	return n, u
 }
 
 // unlink removes an empty chunk. prev is nil for the head.
@@ -120,7 +120,7 @@ func (q *queue) sweep(store Store) bool {
 	if q.swept = c; c == nil {
 		return false
 	}
-	ids, stamps := c.held(), c.stamps[c.start:]
+	ids, usages := c.held(), c.usages[c.start:]
 	store.Prefetch(ids)
 	q.len, q.cost = q.len-len(ids), q.cost-c.cost
 	c.cost, c.start, c.end = 0, 0, 0
@@ -128,9 +128,9 @@ func (q *queue) sweep(store Store) bool {
 		switch n := store.Find(id); {
 		case n == nil:
 		case prev != nil && prev.end < chunkSlots:
-			q.add(prev, id, stamps[i], n.Cost())
+			q.add(prev, entry{id, n.Cost(), usages[i]})
 		default:
-			q.add(c, id, stamps[i], n.Cost())
+			q.add(c, entry{id, n.Cost(), usages[i]})
 		}
 	}
 	if c.end == 0 {

@@ -3,7 +3,7 @@ package policy
 import "math"
 
 const (
-	// A score halves in the time that the cache takes in this many times its entries.
+	// A score halves in this many turnovers.
 	halfLife = 12
 
 	// useScore is what a use adds to the score of an entry of the usual cost.
@@ -16,9 +16,24 @@ const (
 	fractionBits     = 32
 )
 
+// usage is what the policy remembers of the use of an entry.
+type usage struct {
+	score  stamp
+	usedAt moment // its arrival, or when the policy last found hits on it
+}
+
 // A stamp holds a score as the tick at which it would have been 1, so scores
 // decay without being touched. Stamps wrap after 64 half-lives.
 type stamp uint16
+
+// A moment is a time in sixteenths of a tick, and wraps after 48 turnovers. Its lowest
+// bit is set if the entry has never been read, nor its key been seen before.
+type moment uint16
+
+const momentBits = 4
+
+func (m moment) asUnproven() moment { return m | 1 }
+func (m moment) unproven() bool     { return m&1 != 0 }
 
 // A clock counts time in arrivals, scaled by the size of the cache.
 type clock uint64 // ticks, with fractionBits of fraction
@@ -27,6 +42,15 @@ func (c *clock) advance(arrivals, entries int) {
 	const turnover = ticksPerHalfLife << fractionBits / halfLife
 	*c += clock(float64(arrivals) * turnover / float64(max(entries, arrivals, 1)))
 }
+
+func (c clock) now() moment { return moment(c>>(fractionBits-momentBits)) &^ 1 }
+
+func (c clock) since(m moment) int { return int(c.now() - m&^1) }
+
+func (c clock) usedNow(score float32) usage { return usage{c.stamp(score), c.now()} }
+
+// age returns the ticks that a score of 1 takes to fall to s.
+func (c clock) age(s stamp) int { return int(stamp(c>>fractionBits) - s) }
 
 // A float32 keeps its exponent above its mantissa, so its bits are a close
 // enough logarithm, with 1<<23 for each doubling.
@@ -37,8 +61,7 @@ const (
 
 // score returns what a stamp is worth now, from 0 to 1.
 func (c clock) score(s stamp) float32 {
-	age := stamp(c>>fractionBits) - s
-	return math.Float32frombits(oneBits - uint32(age)<<tickShift)
+	return math.Float32frombits(oneBits - uint32(c.age(s))<<tickShift)
 }
 
 // stamp is the inverse of score.

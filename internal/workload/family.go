@@ -1,0 +1,58 @@
+package workload
+
+// Family lists the workloads. A percentage in a name is of the cache's size.
+var Family = []Workload{
+	of("sessions, 10% live", sessions(0.1, logsInAgain, usual)),
+	of("sessions, 50% live", sessions(0.5, logsInAgain, usual)),
+	of("sessions, 70% live", sessions(0.7, logsInAgain, usual)),
+	of("sessions, 90% live", sessions(0.9, logsInAgain, usual)),
+	of("sessions, 50% live, no login after a miss", sessions(0.5, carriesOn, usual)),
+	of("sessions, 80% live, no login after a miss", sessions(0.8, carriesOn, usual)),
+	of("sessions, 50% live, of mixed costs", sessions(0.5, logsInAgain, mixed)),
+	of("sessions, 50% live, rewritten at another cost", carts(0.5)),
+	of("sessions, 30% live, beside Zipf reads", beside(sessions(0.3, logsInAgain, usual), 3, zipf(usual))),
+	of("sessions, 50% live, beside absent keys", beside(sessions(0.5, logsInAgain, usual), 2, absent)),
+	of("sessions, 50% live, and one-time values of 12%", beside(sessions(0.5, logsInAgain, usual), 200, oneTime(0.125))),
+
+	of("tokens, lag 2%", tokens(0.02, usual)),
+	of("tokens, lag 10%", tokens(0.1, usual)),
+	of("tokens, lag 45%", tokens(0.45, usual)),
+	of("tokens, lag 80%", tokens(0.8, usual)),
+	of("tokens, lag 30%, of mixed costs", tokens(0.3, mixed)),
+	of("tokens, lag 80%, half redeemed", redeemedTokens(0.8)),
+	of("tokens, lag 20%, beside Zipf reads", beside(zipf(usual), 2, tokens(0.2, usual))),
+	of("tokens, lag 5%, beside many Zipf reads", beside(zipf(usual), 8, tokens(0.05, usual))),
+	of("tokens, lag 10%, beside a loop of 120%", beside(loop(1.2), 3, tokens(0.1, usual))),
+	of("batches of 20%, written and then read", batches(0.2)),
+	of("batches of 80%, written and then read", batches(0.8)),
+	of("mailboxes, lag 30%", mailboxes(0.3)),
+	of("news, mean age 20%", news(0.2)),
+
+	of("Zipf", zipf(usual)),
+	of("a loop of 109%", loop(1.09)),
+	of("Zipf, of mixed costs", zipf(mixed)),
+	of("Zipf, and updates that change the cost", resized),
+	of("Zipf, and one-time values of 2%", beside(zipf(usual), 200, oneTime(0.02))),
+	of("Zipf, and one-time values of 12%", beside(zipf(usual), 200, oneTime(0.125))),
+	of("Zipf, and one-time values of 50%", beside(zipf(usual), 200, oneTime(0.5))),
+	of("Zipf, and tokens of 12%", beside(zipf(usual), 200, largeTokens(0.125))),
+	of("Zipf, and many one-time values of 5%", beside(zipf(usual), 5, oneTime(0.05))),
+
+	of("keys that fit, then ten times as large", uniform(0.9, usual), uniform(0.09, tenfold)),
+	of("Zipf, then ten times as large", zipf(usual), zipf(tenfold)),
+	of("Zipf, then a tenth as large", zipf(tenfold), zipf(usual)),
+	of("Zipf, then tokens ten times as large", zipf(usual), tokens(0.03, tenfold)),
+	of("keys that fit, then tokens", uniform(1, usual), tokens(0.3, usual)),
+	of("Zipf, then sessions", zipf(usual), sessions(0.5, logsInAgain, usual)),
+	of("Zipf, then tokens", zipf(usual), tokens(0.3, usual)),
+	of("Zipf, sessions, then Zipf again", zipf(usual), sessions(0.5, logsInAgain, usual), zipf(usual)),
+	of("large tokens, then Zipf and one-time values", largeTokens(0.125), beside(zipf(usual), 200, oneTime(0.125))),
+	of("Zipf, then tokens of 5%", zipf(usual), largeTokens(0.05)),
+	of("a loop of 150%, then sessions", loop(1.5), sessions(0.5, logsInAgain, usual)),
+	of("tokens, then Zipf", tokens(0.8, usual), zipf(usual)),
+	of("tokens, then sessions", tokens(0.8, usual), sessions(0.7, carriesOn, usual)),
+	of("tokens, then a loop of 150%", tokens(0.8, usual), loop(1.5)),
+	of("sessions, then a loop of 150%", sessions(0.7, logsInAgain, usual), loop(1.5)),
+}
+
+func of(name string, phases ...program) Workload { return Workload{name, phases} }
