@@ -15,15 +15,16 @@ import (
 type Database struct {
 	// Pool is the one that the loaders use. The feed opens connections of its own
 	// with the pool's settings, dialer and BeforeConnect, and keeps checking that
-	// the pool reaches the same server.
+	// the pool reaches the same server. A standby of that server will do for a
+	// cache that has a ReplicaLag.
 	Pool *pgxpool.Pool
 
 	// Publication is required, and must have every table that is followed.
 	Publication string
 
-	// DSN is a direct way to the primary, for a Pool that goes through a pooler,
-	// or for loaders that use no pgxpool. It takes the pool's dialer, and its
-	// BeforeConnect if both name the same user.
+	// DSN is a direct way to the primary, for a Pool that goes through a pooler
+	// or to a standby, or for loaders that use no pgxpool. It takes the pool's
+	// dialer, and its BeforeConnect if both name the same user.
 	DSN string
 }
 

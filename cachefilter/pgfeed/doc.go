@@ -8,13 +8,16 @@
 //
 // A service calls [Connect] once, with its loaders' pool, and [New] for each
 // cache. A cache's Ready method reports anything that is missing, and how to
-// mend it. Loaders must read the primary: a standby may not have a change yet
-// when the feed reports it.
+// mend it. Ready can also wait for another program's long transaction, so a
+// service should start without it.
+//
+// The manual's page docs/postgresql.md has recipes, and docs/guarantees.md says
+// what is promised.
 //
 // # Design
 //
 // A Conn has two lasting connections. One holds a temporary replication slot,
-// which the server drops with it, and streams changes with pgoutput. The other
+// which the server drops with it, and streams committed transactions. The other
 // takes marks. A mark is one statement that returns a snapshot, the end of the
 // log, and a digest of the catalog rows that describe the followed tables.
 //
@@ -38,5 +41,6 @@
 // Some changes are never streamed: attaching a partition, altering the
 // publication, renaming a column or an enum's label. They move the digest. Then
 // each table is compared with what it was, and its values are dropped or, if its
-// keys are in doubt, it is scanned again.
+// keys are in doubt, it is scanned again. If the change alters what the stream
+// carries, that scan first waits for every transaction that may span it.
 package pgfeed

@@ -3,7 +3,6 @@ package pgfeed_test
 import (
 	"context"
 	"errors"
-	"log"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -13,11 +12,15 @@ import (
 )
 
 func ExampleNew() {
-	source, err := pgfeed.New(pgfeed.Config[int64]{
-		DSN: "postgres://app@localhost/app", Publication: "users_keys", Table: "users", KeyColumn: "id",
-	})
+	conn, err := pgfeed.Connect(pgfeed.Database{DSN: "postgres://app@localhost/app", Publication: "cache_keys"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
+	}
+	defer conn.Close()
+
+	source, err := pgfeed.New(pgfeed.Config[int64]{Conn: conn, Table: "users", KeyColumn: "id"})
+	if err != nil {
+		panic(err)
 	}
 	cache, err := cachefilter.New(cachefilter.Config[int64, string]{
 		MaxCost: 100_000,
@@ -27,7 +30,7 @@ func ExampleNew() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer cache.Close()
 }
