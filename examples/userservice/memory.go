@@ -17,11 +17,12 @@ type memory struct {
 	mu     sync.Mutex
 	names  map[int64]string
 	roles  map[int64]map[string]string // by user and team
+	owners map[keyHash]int64
 	lastID int64
 }
 
 func newMemory() *memory {
-	m := &memory{names: make(map[int64]string), roles: make(map[int64]map[string]string)}
+	m := &memory{names: make(map[int64]string), roles: make(map[int64]map[string]string), owners: make(map[keyHash]int64)}
 	for id := int64(1); id <= sampleUsers; id++ {
 		m.names[id] = fmt.Sprint("user ", id)
 	}
@@ -48,6 +49,28 @@ func (m *memory) role(_ context.Context, key memberKey) (string, error) {
 	return role, nil
 }
 
+func (m *memory) team(_ context.Context, name string) ([]member, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	list := []member{}
+	for _, id := range slices.Sorted(maps.Keys(m.roles)) {
+		if role, ok := m.roles[id][name]; ok {
+			list = append(list, member{id, role})
+		}
+	}
+	return list, nil
+}
+
+func (m *memory) keyOwner(_ context.Context, hash keyHash) (int64, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id, ok := m.owners[hash]
+	if !ok {
+		return 0, cachefilter.ErrNotFound
+	}
+	return id, nil
+}
+
 func (m *memory) createUser(_ context.Context, name string) (int64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -64,20 +87,21 @@ func (m *memory) putUser(_ context.Context, u user) error {
 	return nil
 }
 
-func (m *memory) deleteUser(_ context.Context, id int64) (left []memberKey, err error) {
+func (m *memory) deleteUser(_ context.Context, id int64) (gone belongings, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	left = m.membershipsOf(id)
+	for team := range m.roles[id] {
+		gone.memberships = append(gone.memberships, memberKey{team, id})
+	}
+	for hash, owner := range m.owners {
+		if owner == id {
+			gone.keys = append(gone.keys, hash)
+			delete(m.owners, hash)
+		}
+	}
 	delete(m.names, id)
 	delete(m.roles, id)
-	return left, nil
-}
-
-func (m *memory) membershipsOf(id int64) (keys []memberKey) {
-	for team := range m.roles[id] {
-		keys = append(keys, memberKey{team, id})
-	}
-	return keys
+	return gone, nil
 }
 
 func (m *memory) putMember(_ context.Context, key memberKey, role string) error {
@@ -100,24 +124,48 @@ func (m *memory) deleteMember(_ context.Context, key memberKey) error {
 	return nil
 }
 
-func (m *memory) sources() (guard.Source[int64], guard.Source[memberKey], error) {
-	users := soleWriter(m, func(id int64) []int64 { return []int64{id} })
-	return users, soleWriter(m, m.membershipsOf), nil
+func (m *memory) createKey(_ context.Context, hash keyHash, owner int64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, ok := m.names[owner]; !ok {
+		return cachefilter.ErrNotFound
+	}
+	m.owners[hash] = owner
+	return nil
 }
 
-// soleWriter returns a source of the keys that each user has.
-func soleWriter[K comparable](m *memory, keysOf func(id int64) []K) guard.Source[K] {
+// touchKey records nothing, since no other program could read it.
+func (*memory) touchKey(context.Context, keyHash) error { return nil }
+
+func (m *memory) deleteKey(_ context.Context, hash keyHash) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.owners, hash)
+	return nil
+}
+
+// sources has none for the teams: every team has a list, and nobody else changes one.
+func (m *memory) sources() (sources, error) {
+	return sources{users: soleWriter(m, maps.Keys(m.names)), members: soleWriter(m, m.memberships), keys: soleWriter(m, maps.Keys(m.owners))}, nil
+}
+
+func (m *memory) memberships(yield func(memberKey) bool) {
+	for id, teams := range m.roles {
+		for team := range teams {
+			if !yield(memberKey{team, id}) {
+				return
+			}
+		}
+	}
+}
+
+// soleWriter returns a source that reads keys under the store's lock.
+func soleWriter[K comparable](m *memory, keys iter.Seq[K]) guard.Source[K] {
 	return guard.SoleWriter(func(context.Context) iter.Seq2[K, error] {
 		return func(yield func(K, error) bool) {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			for id := range m.names {
-				for _, key := range keysOf(id) {
-					if !yield(key, nil) {
-						return
-					}
-				}
-			}
+			keys(func(key K) bool { return yield(key, nil) })
 		}
 	})
 }

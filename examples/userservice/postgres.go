@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter"
-	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed"
 )
 
@@ -26,12 +25,22 @@ const schema = `
 			INSERT INTO userservice.users (name) SELECT 'user ' || n FROM generate_series(1, %d) n;
 			CREATE PUBLICATION userservice FOR TABLE userservice.users, userservice.members;
 		END IF;
+		IF to_regclass('userservice.api_keys') IS NULL THEN
+			CREATE TABLE userservice.api_keys (
+				hash bytea PRIMARY KEY CHECK (length(hash) = 32),
+				user_id bigint NOT NULL REFERENCES userservice.users ON DELETE CASCADE,
+				last_used_at timestamptz);
+			ALTER TABLE userservice.api_keys REPLICA IDENTITY FULL; -- for IgnoreColumns
+			ALTER PUBLICATION userservice ADD TABLE userservice.api_keys;
+			CREATE INDEX ON userservice.api_keys (user_id);
+			CREATE INDEX ON userservice.members (team);
+		END IF;
 	END $$`
 
 // postgres is a store that replicas, and anyone else, may change.
 type postgres struct {
 	pool *pgxpool.Pool
-	feed *pgfeed.Conn // one replication slot for both caches
+	feed *pgfeed.Conn // one replication slot for all the caches
 }
 
 func openPostgres(ctx context.Context, dsn string) (store, error) {
@@ -50,15 +59,24 @@ func openPostgres(ctx context.Context, dsn string) (store, error) {
 	return postgres{pool, feed}, nil
 }
 
-func (p postgres) sources() (guard.Source[int64], guard.Source[memberKey], error) {
-	users, usersErr := pgfeed.New(pgfeed.Config[int64]{
+func (p postgres) sources() (s sources, err error) {
+	var errs [4]error
+	s.users, errs[0] = pgfeed.New(pgfeed.Config[int64]{
 		Conn: p.feed, Schema: "userservice", Table: "users", KeyColumn: "id",
 		Also: []pgfeed.Dependent{{Schema: "userservice", Table: "members", KeyColumns: []string{"user_id"}}},
 	})
-	members, membersErr := pgfeed.New(pgfeed.Config[memberKey]{
+	s.members, errs[1] = pgfeed.New(pgfeed.Config[memberKey]{
 		Conn: p.feed, Schema: "userservice", Table: "members", KeyColumns: []string{"team", "user_id"},
 	})
-	return users, members, errors.Join(usersErr, membersErr)
+	s.teams, errs[2] = pgfeed.New(pgfeed.Config[string]{
+		Conn: p.feed, Schema: "userservice", Table: "members", KeyColumn: "team",
+		InvalidateOnly: true, // a team with no rows is an empty list, and so is found
+	})
+	s.keys, errs[3] = pgfeed.New(pgfeed.Config[keyHash]{
+		Conn: p.feed, Schema: "userservice", Table: "api_keys", KeyColumn: "hash",
+		IgnoreColumns: []string{"last_used_at"}, // or each request would drop its own key
+	})
+	return s, errors.Join(errs[:]...)
 }
 
 // row runs a statement that returns at most one row.
@@ -82,6 +100,16 @@ func (p postgres) role(ctx context.Context, key memberKey) (role string, err err
 	return role, err
 }
 
+func (p postgres) team(ctx context.Context, name string) ([]member, error) {
+	rows, _ := p.pool.Query(ctx, "SELECT user_id, role FROM userservice.members WHERE team = $1 ORDER BY user_id", name)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[member])
+}
+
+func (p postgres) keyOwner(ctx context.Context, hash keyHash) (id int64, err error) {
+	err = p.row(ctx, "SELECT user_id FROM userservice.api_keys WHERE hash = $1", []any{hash[:]}, &id)
+	return id, err
+}
+
 // createUser passes over ids that putUser has taken.
 func (p postgres) createUser(ctx context.Context, name string) (id int64, err error) {
 	for {
@@ -97,11 +125,23 @@ func (p postgres) putUser(ctx context.Context, u user) error {
 	return err
 }
 
-func (p postgres) deleteUser(ctx context.Context, id int64) ([]memberKey, error) {
-	rows, _ := p.pool.Query(ctx, `
-		WITH gone AS (DELETE FROM userservice.users WHERE id = $1)
-		SELECT team, user_id FROM userservice.members WHERE user_id = $1`, id)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[memberKey])
+// deleteUser is one transaction. It locks the user first, so that they gain no
+// row which it would delete and not report.
+func (p postgres) deleteUser(ctx context.Context, id int64) (gone belongings, err error) {
+	var batch pgx.Batch
+	batch.Queue("SELECT FROM userservice.users WHERE id = $1 FOR UPDATE", id)
+	batch.Queue("DELETE FROM userservice.members WHERE user_id = $1 RETURNING team, user_id", id).Query(func(rows pgx.Rows) (err error) {
+		gone.memberships, err = pgx.CollectRows(rows, pgx.RowToStructByPos[memberKey])
+		return err
+	})
+	batch.Queue("DELETE FROM userservice.api_keys WHERE user_id = $1 RETURNING hash", id).Query(func(rows pgx.Rows) error {
+		var hash []byte
+		_, err := pgx.ForEachRow(rows, []any{&hash}, func() error { gone.keys = append(gone.keys, keyHash(hash)); return nil })
+		return err
+	})
+	batch.Queue("DELETE FROM userservice.users WHERE id = $1", id)
+	err = p.pool.SendBatch(ctx, &batch).Close()
+	return gone, err
 }
 
 func (p postgres) putMember(ctx context.Context, key memberKey, role string) error {
@@ -112,6 +152,22 @@ func (p postgres) putMember(ctx context.Context, key memberKey, role string) err
 
 func (p postgres) deleteMember(ctx context.Context, key memberKey) error {
 	_, err := p.pool.Exec(ctx, "DELETE FROM userservice.members WHERE team = $1 AND user_id = $2", key.Team, key.User)
+	return err
+}
+
+func (p postgres) createKey(ctx context.Context, hash keyHash, owner int64) error {
+	return p.row(ctx, `
+		INSERT INTO userservice.api_keys SELECT $1, id FROM userservice.users WHERE id = $2 FOR KEY SHARE
+		RETURNING user_id`, []any{hash[:], owner}, &owner)
+}
+
+func (p postgres) touchKey(ctx context.Context, hash keyHash) error {
+	_, err := p.pool.Exec(ctx, "UPDATE userservice.api_keys SET last_used_at = now() WHERE hash = $1", hash[:])
+	return err
+}
+
+func (p postgres) deleteKey(ctx context.Context, hash keyHash) error {
+	_, err := p.pool.Exec(ctx, "DELETE FROM userservice.api_keys WHERE hash = $1", hash[:])
 	return err
 }
 

@@ -22,15 +22,16 @@ const (
 	maxText = 200 // bytes
 )
 
-// A request is what a route may take from its path and body.
+// A request is what a route may take from its path, headers and body.
 type request struct {
 	memberKey
-	text string
+	apiKey keyHash
+	text   string
 }
 
 func (s *service) routes() http.Handler {
 	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(prom.NewCollector(map[string]prom.Cache{"users": s.users, "members": s.members}))
+	metrics.MustRegister(prom.NewCollector(map[string]prom.Cache{"users": s.users, "members": s.members, "teams": s.teams, "keys": s.keys}))
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
@@ -48,6 +49,9 @@ func (s *service) routes() http.Handler {
 		return s.deleteUser(ctx, r.User)
 	}))
 
+	mux.Handle("GET /teams/{team}", reading(s, http.StatusOK, "", func(ctx context.Context, r request) ([]member, error) {
+		return s.teams.GetOrLoad(ctx, r.Team)
+	}))
 	mux.Handle("GET /teams/{team}/{id}", reading(s, http.StatusOK, "", func(ctx context.Context, r request) (map[string]string, error) {
 		role, err := s.members.GetOrLoad(ctx, r.memberKey)
 		return map[string]string{"role": role}, err
@@ -57,6 +61,17 @@ func (s *service) routes() http.Handler {
 	}))
 	mux.Handle("DELETE /teams/{team}/{id}", s.writing("", func(ctx context.Context, r request) error {
 		return s.deleteMember(ctx, r.memberKey)
+	}))
+
+	mux.Handle("POST /users/{id}/keys", reading(s, http.StatusCreated, "", func(ctx context.Context, r request) (map[string]string, error) {
+		apiKey, err := s.createKey(ctx, r.User)
+		return map[string]string{"key": apiKey}, err
+	}))
+	mux.Handle("GET /me", reading(s, http.StatusOK, "", func(ctx context.Context, r request) (profile, error) {
+		return s.authenticate(ctx, r.apiKey)
+	}))
+	mux.Handle("DELETE /me/key", s.writing("", func(ctx context.Context, r request) error {
+		return s.deleteKey(ctx, r.apiKey)
 	}))
 	return mux
 }
@@ -96,6 +111,9 @@ func (s *service) handler(field string, handle func(context.Context, http.Respon
 		switch err := handle(r.Context(), w, parsed); {
 		case errors.Is(err, cachefilter.ErrNotFound):
 			http.Error(w, "not found", http.StatusNotFound)
+		case errors.Is(err, errUnknownKey):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, err.Error(), http.StatusUnauthorized)
 		case err != nil:
 			s.logger.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 			http.Error(w, "the store is unavailable", http.StatusServiceUnavailable)
@@ -104,6 +122,7 @@ func (s *service) handler(field string, handle func(context.Context, http.Respon
 }
 
 func parse(r *http.Request, field string) (parsed request, err error) {
+	parsed.apiKey = hashOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	if id := r.PathValue("id"); id != "" {
 		if parsed.User, err = strconv.ParseInt(id, 10, 64); err != nil {
 			return parsed, errors.New("the id must be an integer")
