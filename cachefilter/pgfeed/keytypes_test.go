@@ -155,8 +155,8 @@ func unequalKeys(t *testing.T, cluster *pgtest.Cluster) {
 
 	db.exec("INSERT INTO t VALUES (1.5, 'NaN', '192.0.2.1')")
 	type nested struct {
-		ip netip.Addr
-		k  decimal
+		IP netip.Addr
+		K  decimal
 	}
 	boxed := keysOf(db, conn, func(s string) (any, error) { return &s, nil }, "k")
 	for _, sync := range []func(context.Context) error{decimals.Sync, floats.Sync, boxed.Sync, keysOf[nested](db, conn, nil, "ip", "k").Sync} {

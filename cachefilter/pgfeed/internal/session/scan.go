@@ -23,10 +23,10 @@ type scan struct {
 	conn    *pgx.Conn // nil once it is over
 	release func()    // gives up its turn
 
-	query    string
-	script   string // runs the query, and ends the transaction without waiting for the feed
-	point    wal.Point
-	estimate int
+	query         string
+	serverHangsUp bool
+	point         wal.Point
+	estimate      int
 }
 
 func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
@@ -43,7 +43,7 @@ func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 	_, err = s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 		SET LOCAL lock_timeout = '5s'; SET LOCAL max_parallel_workers_per_gather = 0; SET search_path = `+server.SearchPath)
 	if err == nil {
-		s.script, err = scanScript(ctx, s.conn, s.query)
+		err = s.conn.QueryRow(ctx, "SELECT current_setting('tcp_user_timeout') <> '0'").Scan(&s.serverHangsUp)
 	}
 	if err == nil {
 		s.point, err = wal.CurrentPoint(ctx, s.conn)
@@ -54,27 +54,28 @@ func (s *scan) begin(ctx context.Context, shape *catalog.Shape) (err error) {
 	return err
 }
 
-// scanScript sees to it that a process which stops reading cannot keep the table
-// locked. Over TCP the server hangs up on it. Where it cannot, as on a Unix
-// socket, it sets the keys aside and lets go of the table before it sends any.
-func scanScript(ctx context.Context, conn *pgx.Conn, query string) (string, error) {
-	var hangsUp bool
-	err := conn.QueryRow(ctx, "SELECT current_setting('tcp_user_timeout') <> '0'").Scan(&hangsUp)
-	if hangsUp {
-		return query + "; COMMIT", err
+// script returns the statements of the scan, and how long their first row may take.
+//
+// A process that stops reading must not keep the table locked. So they end the
+// transaction themselves, and over TCP the server hangs up on such a process. Where
+// it cannot, as on a Unix socket, it sets all keys aside before it sends any.
+func (s *scan) script() (_ string, patience time.Duration) {
+	if s.serverHangsUp {
+		return s.query + "; COMMIT", scanPatience
 	}
-	return "DECLARE keys NO SCROLL CURSOR WITH HOLD FOR " + query + "; COMMIT; FETCH ALL keys", err
+	return "DECLARE keys NO SCROLL CURSOR WITH HOLD FOR " + s.query + "; COMMIT; FETCH ALL keys", time.Hour
 }
 
 func (s *scan) run(ctx context.Context, each func(wal.Key) error) error {
 	defer s.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(scanPatience, func() { cancel(errScanStalled) })
+	script, patience := s.script()
+	watchdog := time.AfterFunc(patience, func() { cancel(errScanStalled) })
 	defer watchdog.Stop()
 
 	// In text format, as the stream has it.
-	results := s.conn.PgConn().Exec(ctx, s.script)
+	results := s.conn.PgConn().Exec(ctx, script)
 	for ctx.Err() == nil && results.NextResult() {
 		rows := results.ResultReader()
 		for n := 0; rows.NextRow(); n++ {

@@ -55,7 +55,7 @@ func TestABarrierUsesNoMarkFromItsOwnTick(t *testing.T) {
 	defer cancel()
 	var applied atomic.Int32
 	go table.Follow(ctx, func(*wal.Transaction) error { applied.Add(1); return nil }) //nolint:errcheck // Barrier has its error
-	for commits := int32(0); commits < 4; commits++ {
+	for commits := range int32(4) {
 		if must(t, table.Barrier(ctx, epoch.Add(elapsed()))); applied.Load() != commits {
 			t.Fatalf("a barrier passed with %d of %d commits applied", applied.Load(), commits)
 		}
