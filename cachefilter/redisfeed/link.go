@@ -155,6 +155,7 @@ func (l *link) repair(applied uint64, hasGap bool) {
 
 // next waits for an event, which may be an empty one.
 func (l *link) next(ctx context.Context, calls <-chan barrierCall) (event, error) {
+	defer l.reportWait(ctx)
 	select {
 	case <-ctx.Done():
 		return event{}, ctx.Err()
@@ -167,7 +168,6 @@ func (l *link) next(ctx context.Context, calls <-chan barrierCall) (event, error
 		if l.wantedTicks++; l.wantedTicks%2 == 0 && len(l.inbox) == 0 {
 			l.requestAgain()
 		}
-		l.reportWait(ctx)
 		return event{tick: true}, nil
 	}
 }
