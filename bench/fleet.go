@@ -109,6 +109,9 @@ func medianAndWorst(samples []float64) string {
 	return number(quantile(samples, 0.5)) + " / " + number(samples[len(samples)-1])
 }
 
+// fleetOf scales a number of followers, each of which takes connections.
+func (s *suite) fleetOf(n int) int { return max(n/max(s.shrink, 1), 2) }
+
 // fleet measures what two relays and their followers ask of PostgreSQL and Redis.
 func (s *suite) fleet() (string, error) {
 	return withRedis(func(at redisAt) (string, error) {
@@ -118,7 +121,7 @@ func (s *suite) fleet() (string, error) {
 				defer at.relay(must(pgfeed.New(pgfeed.Config[int64]{DSN: db.dsn, Publication: "keys", Table: "t0", KeyColumn: "id"})))()
 			}
 			t := newTable("followers", "commits a second", "statements a second", "KB a second to each", "Redis's CPU", "time trusted", "`Sync`, ms: median / worst")
-			for _, size := range s.sizesOr(100, 1000) {
+			for _, size := range []int{s.fleetOf(100), s.fleetOf(1000)} {
 				fleet := at.follow(size)
 				for _, commits := range []int{0, 100} {
 					t.row(fmt.Sprint(size), s.measureFleet(at, db, fleet, commits)...)

@@ -59,7 +59,7 @@ func (s *suite) fleetStart() (string, error) {
 
 		t := newTable("followers that start at once on "+short(keys)+" keys", "time until all are ready, s",
 			"an earlier follower's time trusted", "its `Sync`, ms: median / worst")
-		for _, size := range []int{1, s.scaled(100)} {
+		for _, size := range []int{1, s.fleetOf(100)} {
 			stop := warm.watch(true)
 			seconds := timed(1e9, func() { fleetProcess{At: at, Followers: size}.start()() })
 			trusted, times := stop()
