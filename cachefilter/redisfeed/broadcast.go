@@ -2,9 +2,9 @@ package redisfeed
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
+	"sync"
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
@@ -38,40 +38,49 @@ func (g group[K]) Join() guard.Member[K] { return member[K]{newReporter[K](g.top
 type member[K comparable] struct{ *reporter[K] }
 
 func (m member[K]) Open(ctx context.Context) (guard.Feed[K], error) {
-	f := &memberFeed[K]{reporter: m.reporter, inbox: make(chan string, inboxSize), echoes: make(chan uint64, 1), closed: make(chan struct{})}
+	f := &memberFeed[K]{reporter: m.reporter, inbox: make(chan string, inboxSize), heard: make(chan uint64, 1)}
 	f.life, f.fail = context.WithCancelCause(context.Background())
-	subscribed := make(chan struct{})
-	go func() {
-		defer close(f.closed)
+	f.listening.Go(func() {
 		f.fail(m.listen(f.life, []string{m.reports(), m.echoesOf(m.id)},
-			func() { close(subscribed) },
+			func() { offer(f.heard, subscribed) },
 			func(payload string) { send(f.life, f.inbox, payload) }))
-	}()
-	ctx, cancel := f.untilSilent(ctx)
-	defer cancel()
-	if !await(ctx, subscribed) {
+	})
+	if err := f.hear(ctx, subscribed, nil); err != nil {
 		f.Close()
-		return nil, m.explain(context.Cause(ctx))
+		return nil, err
 	}
 	return f, nil
 }
 
 // A memberFeed is one subscription, which is in order and loses nothing while it lasts.
 type memberFeed[K comparable] struct {
-	reporter *reporter[K]
-	life     context.Context
-	fail     context.CancelCauseFunc
-	closed   chan struct{}
-	inbox    chan string
-	echoes   chan uint64 // each after all that came before it has been applied
+	reporter  *reporter[K]
+	life      context.Context
+	fail      context.CancelCauseFunc
+	listening sync.WaitGroup
+	inbox     chan string
+	heard     chan uint64 // subscribed, and then each echo once all before it has been applied
 }
 
-// untilSilent returns a context that also ends with f, and after echoTimeout.
-func (f *memberFeed[K]) untilSilent(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(echoTimeout, func() { cancel(fmt.Errorf("no word from Redis for %v", echoTimeout)) })
-	stop := context.AfterFunc(f.life, func() { cancel(context.Cause(f.life)) })
-	return ctx, func() { timer.Stop(); stop(); cancel(nil) }
+const subscribed = 0
+
+func (f *memberFeed[K]) hear(ctx context.Context, wanted uint64, failures <-chan error) (err error) {
+	for timeout := time.After(echoTimeout); err == nil; {
+		select {
+		case number := <-f.heard:
+			if number == wanted {
+				return nil
+			}
+		case err = <-failures:
+		case <-timeout:
+			err = fmt.Errorf("no word from Redis for %v", echoTimeout)
+		case <-f.life.Done():
+			err = context.Cause(f.life)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return f.reporter.explain(err)
 }
 
 func (f *memberFeed[K]) Keys(context.Context) iter.Seq2[K, error] {
@@ -91,7 +100,7 @@ func (f *memberFeed[K]) Follow(ctx context.Context, apply func(guard.Change[K]))
 			switch {
 			case err != nil:
 			case m.kind == echo:
-				offer(f.echoes, m.number)
+				offer(f.heard, m.number)
 			case m.kind != report:
 				err = errUnreadable
 			case m.sender != f.reporter.id: // the cache has dealt with its own
@@ -108,30 +117,16 @@ func (f *memberFeed[K]) Follow(ctx context.Context, apply func(guard.Change[K]))
 // Barrier sends an echo behind this member's reports. The server delivers it
 // after every report that it took before. Calls do not overlap.
 func (f *memberFeed[K]) Barrier(ctx context.Context) error {
-	ctx, cancel := f.untilSilent(ctx)
-	defer cancel()
 	r, number := f.reporter, newID()
-	err := r.flush(ctx, false)
-	if err == nil {
-		err = r.publishAtPrimary(ctx, r.packet(r.echoesOf(r.id), message{kind: echo, sender: r.id, number: number}))
+	select {
+	case <-r.failures: // from before the call
+	default:
 	}
-	for err == nil {
-		select {
-		case heard := <-f.echoes:
-			if heard == number {
-				return nil
-			}
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
-	}
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return r.explain(err)
+	r.enqueue(func(b *batch) { b.echo = number })
+	return f.hear(ctx, number, r.failures)
 }
 
 func (f *memberFeed[K]) Close() {
 	f.fail(nil)
-	<-f.closed
+	f.listening.Wait()
 }

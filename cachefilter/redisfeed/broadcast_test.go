@@ -77,7 +77,7 @@ func count(n int) (keys []int64) {
 }
 
 func TestReportsReachEveryOtherMember(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		n := newNetwork(t)
 		writer, _ := newMember[int64](t, n)
 		a, _ := newMember[int64](t, n)
@@ -103,7 +103,7 @@ func TestReportsWaitOutAnOutage(t *testing.T) {
 		"too many": {slices.Repeat([]string{strings.Repeat("x", 1000)}, 5000), nil, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
 				n := newNetwork(t)
 				writer, port := newMember[string](t, n)
 				reader, _ := newMember[string](t, n)
@@ -127,7 +127,7 @@ func TestReportsWaitOutAnOutage(t *testing.T) {
 }
 
 func TestMemberThatMayHaveMissedAReportDropsEverything(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		n := newNetwork(t)
 		reader, port := newMember[string](t, n)
 
@@ -167,7 +167,7 @@ func TestMemberThatMayHaveMissedAReportDropsEverything(t *testing.T) {
 
 func TestCloseSendsWhatIsQueuedForABoundedTime(t *testing.T) {
 	for outage, want := range map[time.Duration][]int64{closeTimeout / 4: {7}, 2 * closeTimeout: nil} {
-		synctest.Test(t, func(t *testing.T) {
+		inBubble(t, func(t *testing.T) {
 			n := newNetwork(t)
 			writer, port := newMember[int64](t, n)
 			reader, _ := newMember[int64](t, n)

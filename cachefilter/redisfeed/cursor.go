@@ -1,10 +1,10 @@
 package redisfeed
 
 import (
-	"cmp"
 	"iter"
 	"math"
 	"slices"
+	"sort"
 )
 
 // maxEarly is how many pages a follower keeps from beyond a gap. Without them, a
@@ -27,18 +27,20 @@ func cursorAfterHandover(safe uint64) cursor {
 	return cursor{applied: safe, replayedUntil: untilFirstBarrier}
 }
 
-func (c *cursor) add(position uint64, p page) {
+// add takes a page, which may be empty, and returns where it ends.
+func (c *cursor) add(position uint64, p page) (end uint64) {
 	l := logged{position: position, page: p}
-	c.end = max(c.end, l.end())
-	i, _ := slices.BinarySearchFunc(c.early, position, func(l logged, position uint64) int { return cmp.Compare(l.position, position) })
-	c.early = slices.Insert(c.early, i, l)
-	c.early = slices.Delete(c.early, min(len(c.early), maxEarly), len(c.early))
+	if c.end = max(c.end, l.end()); len(p) > 0 {
+		i := sort.Search(len(c.early), func(i int) bool { return c.early[i].position > position })
+		c.early = slices.Insert(c.early, i, l)
+		c.early = slices.Delete(c.early, min(len(c.early), maxEarly), len(c.early))
+	}
+	return l.end()
 }
 
 // barrierAt notes where the log ended at a barrier that was asked of this relay.
 // All that earlier relays gave was committed before that.
 func (c *cursor) barrierAt(position uint64) {
-	c.end = max(c.end, position)
 	if c.replayedUntil == untilFirstBarrier {
 		c.replayedUntil = position
 	}

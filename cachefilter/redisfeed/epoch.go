@@ -12,9 +12,13 @@ import (
 )
 
 const (
-	// After a push of the log, the next one waits this long, unless a barrier
-	// passes. Each push costs every follower about 100 bytes beside its keys.
+	// After a push of the log, the next one waits this long. Each push costs every
+	// follower about 100 bytes beside its keys.
 	pushInterval = 50 * time.Millisecond
+
+	// An answer carries up to this much of the log that is not pushed yet. So one
+	// follower's flood of barriers does not multiply the pushes to all.
+	maxTail = 2 << 10
 
 	// Followers pull a greater backlog at their own pace. Pushed, it could fill
 	// their buffers in the server, which would then disconnect them.
@@ -41,9 +45,8 @@ type epoch struct {
 	subscribed atomic.Bool
 	passed     atomic.Bool // a barrier, since the last beat
 
-	pushing  sync.Mutex // held while publishing, so that an answer does not overtake the log
-	pushed   uint64
-	pushedAt time.Time
+	pushing sync.Mutex // held while publishing, so that an answer does not overtake the log
+	pushed  uint64
 }
 
 func newEpoch(t *topic, first *snapshot, keyless bool, origin uint64) *epoch {
@@ -71,9 +74,9 @@ func (e *epoch) serve(ctx context.Context, fail func(error), barrier func(contex
 	}
 
 	// This only saves followers the wait for three missing beats.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
-	_ = e.publish(ctx, e.packet(e.beats(), message{kind: beatEnded, epoch: e.id}))
+	_ = e.publish(farewell, e.packet(e.beats(), message{kind: beatEnded, epoch: e.id}))
 }
 
 func (e *epoch) receive(d delivery) {
@@ -116,7 +119,7 @@ func (e *epoch) runBarriers(ctx context.Context, barrier func(context.Context) e
 		}
 		if ctx.Err() == nil { // or else changes may have been left out of the log
 			e.passed.Store(true)
-			e.push(ctx, asks)
+			e.answer(ctx, asks)
 		}
 	}
 	running.Go(func() {
@@ -131,38 +134,40 @@ func (e *epoch) runBarriers(ctx context.Context, barrier func(context.Context) e
 }
 
 func (e *epoch) pushLog(ctx context.Context) {
-	for await(ctx, e.logGrew) {
-		sleep(ctx, time.Until(e.lastPush().Add(pushInterval)))
-		e.push(ctx, nil)
+	for ; await(ctx, e.logGrew); sleep(ctx, pushInterval) {
+		e.pushing.Lock()
+		e.tell(ctx, e.takeUnpushed()...)
+		e.pushing.Unlock()
 	}
 }
 
-func (e *epoch) lastPush() time.Time {
-	e.pushing.Lock()
-	defer e.pushing.Unlock()
-	return e.pushedAt
-}
-
-// push publishes what is new in the log, and then answers asks, by follower.
-func (e *epoch) push(ctx context.Context, asks map[uint64]uint64) {
-	e.pushing.Lock()
-	defer e.pushing.Unlock()
-	end := e.history.end()
-	packets := make([]packet, 0, len(asks)+2)
-	for e.pushed < end {
+// takeUnpushed returns what is new in the log, for all followers. The caller holds pushing.
+func (e *epoch) takeUnpushed() (packets []packet) {
+	for end := e.history.end(); e.pushed < end; {
 		p, kept := e.history.read(e.pushed)
 		if !kept || end-e.pushed > maxPush {
 			e.pushed, p = end, nil // followers will see the gap
 		}
 		packets = append(packets, e.packet(e.logOf(e.id), message{kind: logPage, epoch: e.id, position: e.pushed, body: p}))
-		e.pushed, e.pushedAt = e.pushed+uint64(len(p)), time.Now()
+		e.pushed += uint64(len(p))
+	}
+	return packets
+}
+
+// answer tells followers, with the numbers of their asks, that a barrier has passed.
+func (e *epoch) answer(ctx context.Context, asks map[uint64]uint64) {
+	e.pushing.Lock()
+	defer e.pushing.Unlock()
+	var packets []packet
+	end := e.history.end()
+	tail, _ := e.history.read(e.pushed)
+	if len(tail) > maxTail || e.pushed+uint64(len(tail)) < end {
+		packets, tail = e.takeUnpushed(), nil
 	}
 	for follower, number := range asks {
-		packets = append(packets, e.packet(e.toFollower(follower), message{kind: barrierPassed, epoch: e.id, number: number, position: end}))
+		packets = append(packets, e.packet(e.toFollower(follower), message{kind: barrierPassed, epoch: e.id, number: number, position: e.pushed, body: tail}))
 	}
-	if len(packets) > 0 {
-		e.tell(ctx, packets...)
-	}
+	e.tell(ctx, packets...)
 }
 
 // tell publishes once. Followers ask again for what they miss.
@@ -172,10 +177,10 @@ func (e *epoch) tell(ctx context.Context, packets ...packet) {
 	}
 }
 
-func (e *epoch) reply(ctx context.Context, queue *requests, answer func(request message) message) {
+func (e *epoch) reply(ctx context.Context, queue *requests, replyTo func(request message) message) {
 	for await(ctx, queue.waiting) {
 		for _, request := range queue.all() {
-			m := answer(request)
+			m := replyTo(request)
 			m.epoch = e.id
 			e.tell(ctx, e.packet(e.toFollower(request.sender), m))
 			queue.done(request)

@@ -2,7 +2,6 @@ package redisfeed
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"math"
 	"strconv"
@@ -126,8 +125,9 @@ func (f *follower[K]) step(ctx context.Context, apply func(guard.Change[K])) err
 	case e.kind == logPage:
 		f.log.add(e.position, e.body)
 	case e.kind == barrierPassed && f.link.isAnswer(e.number):
-		f.barriers.answer(e.number, e.position)
-		f.log.barrierAt(e.position)
+		end := f.log.add(e.position, e.body)
+		f.barriers.answer(e.number, end)
+		f.log.barrierAt(end)
 	}
 
 	for p, replayed := range f.log.due() {
@@ -159,7 +159,5 @@ func (f *follower[K]) Barrier(ctx context.Context) error {
 		}
 	}
 }
-
-var errClosed = errors.New("the feed is closed")
 
 func (f *follower[K]) Close() { f.link.close() }

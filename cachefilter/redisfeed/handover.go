@@ -14,7 +14,8 @@ import (
 const (
 	beatsToJoin     = 2  // by then it has heard every relay
 	beatsToHandOver = 3  // of another relay, with none of its own
-	beatsToGiveUp   = 10 // more, since starting over empties the cache
+	beatsToRefuse   = 5  // of relays that cannot serve a new follower, with none that may
+	beatsToGiveUp   = 10 // more than either, since starting over empties the cache
 )
 
 // relays is what a follower has learned from beats. Relays are named by their epochs.
@@ -87,7 +88,7 @@ func (r *relays) end(epoch uint64) {
 // refused notes the beat of a relay that cannot serve this follower. It returns
 // an error once it is clear that no other can.
 func (r *relays) refused(why error) error {
-	if r.refusals++; r.refusals < beatsToGiveUp {
+	if r.refusals++; r.refusals < beatsToRefuse || r.own != 0 && r.refusals < beatsToGiveUp {
 		return nil
 	}
 	return fmt.Errorf("%w: %w", guard.ErrSetup, why)

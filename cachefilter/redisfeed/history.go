@@ -1,7 +1,6 @@
 package redisfeed
 
 import (
-	"bytes"
 	"slices"
 	"sort"
 	"sync"
@@ -129,67 +128,39 @@ func (h *history) replace(fresh *snapshot) {
 
 // folded returns s after some changes. The two share each page that lost no key.
 func (s *snapshot) folded(changes pages, position uint64) *snapshot {
-	gained, lost := netChanges(changes)
 	next := &snapshot{position: position, keys: s.keys}
-	var repacked pages
-	for _, p := range s.pages {
-		if len(p) > pageSize/2 && !holdsAny(p, lost) {
+	var inserted, repacked pages
+	deleted := map[string]int{}
+	for _, p := range changes {
+		for o, key := range p.records() {
+			switch o {
+			case opInsert:
+				inserted.add(opInsert, key)
+				next.keys++
+			case opDelete:
+				deleted[string(key)]++
+			}
+		}
+	}
+	for _, p := range slices.Concat(s.pages, inserted) {
+		if len(p) > pageSize/2 && (len(deleted) == 0 || !holdsAny(p, deleted)) {
 			next.pages = append(next.pages, p)
 			continue
 		}
 		for _, key := range p.records() {
-			if lost[string(key)] > 0 {
-				lost[string(key)]--
+			if deleted[string(key)] > 0 {
+				deleted[string(key)]--
 				next.keys--
 			} else {
-				repacked.addKey(key)
+				repacked.add(opInsert, key)
 			}
 		}
-	}
-	for key, copies := range gained {
-		for range copies {
-			repacked.addKey([]byte(key))
-		}
-		next.keys += copies
 	}
 	next.pages = append(next.pages, repacked...)
 	return next
 }
 
-// addKey adds to a snapshot's pages, which last, and so get no spare capacity.
-func (ps *pages) addKey(key []byte) {
-	before := len(*ps)
-	if ps.add(opInsert, key); before > 0 && len(*ps) > before {
-		(*ps)[before-1] = bytes.Clone((*ps)[before-1])
-	}
-}
-
-// netChanges returns how many copies of which keys the changes add and remove in all.
-func netChanges(changes pages) (gained, lost map[string]int) {
-	gained, lost = map[string]int{}, map[string]int{}
-	for _, p := range changes {
-		for o, key := range p.records() {
-			switch o {
-			case opInsert:
-				gained[string(key)]++
-			case opDelete:
-				gained[string(key)]--
-			}
-		}
-	}
-	for key, copies := range gained {
-		if copies < 0 {
-			lost[key] = -copies
-			delete(gained, key)
-		}
-	}
-	return gained, lost
-}
-
 func holdsAny(p page, keys map[string]int) bool {
-	if len(keys) == 0 {
-		return false
-	}
 	for _, key := range p.records() {
 		if keys[string(key)] > 0 {
 			return true

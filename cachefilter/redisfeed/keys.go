@@ -183,8 +183,9 @@ func timeField(t *time.Time) field {
 	return field{
 		func(b []byte) ([]byte, error) {
 			_, offset := t.Zone()
+			seconds, nanoseconds := t.Unix(), int64(t.Nanosecond())
 			for _, zone := range [...][2]int64{{utc, 0}, {local, 0}, {fixed, int64(offset)}} {
-				if seconds, nanoseconds := t.Unix(), int64(t.Nanosecond()); build(seconds, nanoseconds, zone[0], zone[1]) == *t {
+				if build(seconds, nanoseconds, zone[0], zone[1]) == *t { //nolint:staticcheck // keys are compared with ==
 					for _, n := range [...]int64{seconds, nanoseconds, zone[0], zone[1]} {
 						b = binary.AppendVarint(b, n)
 					}

@@ -61,6 +61,14 @@ func (l *ledger) commit(rng *rand.Rand, size int) {
 	l.changes = append(l.changes, c)
 }
 
+// commitOnly logs a change without making it. It counts as one of the first key.
+func (l *ledger) commitOnly(c guard.Change[string]) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changes = append(l.changes, c)
+	l.changed[ledgerKeys[0]] = len(l.changes)
+}
+
 func (l *ledger) state() (committed int, rows map[string][]int, changed map[string]int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

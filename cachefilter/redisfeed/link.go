@@ -65,7 +65,7 @@ func newLink(t *topic) *link {
 }
 
 func (l *link) close() {
-	l.fail(errClosed)
+	l.fail(nil)
 	l.running.Wait()
 }
 

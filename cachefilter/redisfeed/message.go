@@ -29,7 +29,7 @@ const (
 	askPage    // number; position is the snapshot's, or newest
 
 	// A relay's replies have epoch.
-	barrierPassed // number; position is the log's end
+	barrierPassed // number; position and body are the last of the log
 	logPage       // position; body
 	snapshotPage  // number; position; pages; keys; body
 	noKeys        // position, in place of a snapshot's first page
@@ -112,7 +112,7 @@ func (t keyType) unmarshal(payload string) (m message, _ error) {
 		r.require(*n <= maxNumber)
 	}
 	m.body = r.rest
-	hasRecords := m.kind == logPage || m.kind == snapshotPage || m.kind == report
+	hasRecords := m.kind == barrierPassed || m.kind == logPage || m.kind == snapshotPage || m.kind == report
 	if r.failed || m.kind == 0 || m.kind >= endOfKinds || hasRecords && !page(m.body).isWhole() {
 		return message{}, errUnreadable
 	}

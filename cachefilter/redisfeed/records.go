@@ -63,8 +63,10 @@ func (p page) isWhole() bool {
 type pages []page
 
 func (ps *pages) add(o op, key []byte) {
-	if len(*ps) == 0 || !(*ps)[len(*ps)-1].hasRoom(key) {
-		*ps = append(*ps, nil)
+	if len(*ps) == 0 {
+		*ps = pages{nil}
+	} else if !(*ps)[len(*ps)-1].hasRoom(key) {
+		*ps = append(*ps, make(page, 0, pageSize)) // append would leave it a quarter too large
 	}
 	last := &(*ps)[len(*ps)-1]
 	*last = last.with(o, key)

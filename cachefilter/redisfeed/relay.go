@@ -66,9 +66,9 @@ func runRelay[K comparable](ctx context.Context, t *topic, source guard.Source[K
 	defer beating.Wait()
 	life, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	life = guard.Listen(life, func(what string) { r.waiting.Store(&what) }, func() { stop(errSoleWriter) })
 	beating.Go(func() { r.beat(life) })
 
-	life = guard.Listen(life, func(what string) { r.waiting.Store(&what) }, func() { stop(errSoleWriter) })
 	for retry := (backoff{limit: maxSourcePause}); ; retry.wait(life) {
 		served, err := r.attempt(life)
 		switch {
@@ -142,7 +142,7 @@ func scan[K comparable](ctx context.Context, feed guard.Feed[K], keys *codec[K])
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", guard.ErrSetup, err)
 		}
-		s.pages.addKey(encoded)
+		s.pages.add(opInsert, encoded)
 		if s.keys++; ctx.Err() != nil {
 			break
 		}

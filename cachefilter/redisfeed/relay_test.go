@@ -11,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
@@ -34,7 +33,7 @@ type fleet struct {
 }
 
 func withFleet(t *testing.T, test func(*fleet)) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(context.Background())
 		f := &fleet{t: t, ctx: ctx, network: newNetwork(t), ledger: newLedger()}
 		f.rng = testseed.Fork(f.network.rng.Uint64(), 1)
@@ -88,12 +87,11 @@ func startRelay[K comparable](ctx context.Context, running *sync.WaitGroup, t *t
 	return func() { cancel(); <-done }
 }
 
-func (f *fleet) follower(slow time.Duration) *judge {
+func (f *fleet) follower(slow time.Duration) {
 	topic, port := connect[string](f.t, f.network)
 	j := &judge{t: f.t, ledger: f.ledger, port: port, slow: slow}
 	f.judges = append(f.judges, j)
 	f.running.Go(func() { j.run(f.ctx, followed[string]{topic}) })
-	return j
 }
 
 // expect checks, after some time, that every follower has passed a barrier that
@@ -110,6 +108,14 @@ func (f *fleet) expect(within time.Duration, feeds int, when string) {
 					when, i, time.Since(j.passedAt), j.feeds, feeds, j.failure)
 			}
 		})
+	}
+}
+
+func (f *fleet) expectNoSurplus() {
+	for i, j := range f.judges {
+		if n := j.surplus(); n != 0 {
+			f.t.Errorf("follower %d has %d copies too many", i, n)
+		}
 	}
 }
 
@@ -133,14 +139,23 @@ func TestFollowersHoldExactlyTheStoresKeysWhateverHappensToMessages(t *testing.T
 		}
 		f.idle.Store(true)
 		f.expect(5*time.Second, 1, "at rest")
-		for i, j := range f.judges {
-			if n := j.surplus(); n != 0 {
-				f.t.Errorf("follower %d has %d copies too many", i, n)
-			}
-		}
+		f.expectNoSurplus()
 		if f.network.count(askLog) < 100 {
 			f.t.Error("hardly any gap was repaired")
 		}
+	})
+}
+
+func TestSnapshotArrivesWholeWhateverHappensToItsPages(t *testing.T) {
+	withFleet(t, func(f *fleet) {
+		f.idle.Store(true)
+		f.network.setFaults(0.15)
+		f.relay(f.source(nil))
+		for range 20 {
+			f.follower(0)
+		}
+		f.expect(30*time.Second, 1, "under faults")
+		f.expectNoSurplus()
 	})
 }
 
@@ -318,6 +333,25 @@ func (f *fleet) guard(maxLag time.Duration) *guard.Guard[string] {
 	return g
 }
 
+func TestFloodOfBarriersDoesNotMultiplyThePushes(t *testing.T) {
+	withFleet(t, func(f *fleet) {
+		f.idle.Store(true)
+		source := f.source(nil)
+		source.poll = time.Millisecond
+		f.relay(source)
+		g := f.guard(0)
+		defer g.Close()
+		began, before := time.Now(), f.network.count(logPage)
+		for range 1000 {
+			f.ledger.commitOnly(guard.Change[string]{Updated: ledgerKeys[:1]})
+			must(f.t, g.Sync(f.ctx))
+		}
+		if pushes, most := f.network.count(logPage)-before, int(time.Since(began)/pushInterval)+1; pushes > most {
+			f.t.Errorf("%d pages of the log in %v, want at most %d", pushes, time.Since(began), most)
+		}
+	})
+}
+
 // readyError returns what a new follower's Ready says within 10 s.
 func readyError[K comparable](f *fleet) error {
 	topic, _ := connect[K](f.t, f.network)
@@ -409,16 +443,10 @@ func TestChangeWithAKeyThatCannotBeSent(t *testing.T) {
 		f.relay(f.source(nil))
 		f.follower(0)
 		f.expect(time.Second, 1, "at the start")
-		commit := func(c guard.Change[string]) {
-			f.ledger.mu.Lock()
-			defer f.ledger.mu.Unlock()
-			f.ledger.changes = append(f.ledger.changes, c)
-			f.ledger.changed[ledgerKeys[0]] = len(f.ledger.changes) // so the judge wants everything dropped
-		}
 		tooLong := []string{strings.Repeat("x", maxKey)}
-		commit(guard.Change[string]{Updated: tooLong})
+		f.ledger.commitOnly(guard.Change[string]{Updated: tooLong})
 		f.expect(time.Second, 1, "after an update")
-		commit(guard.Change[string]{Inserted: tooLong})
+		f.ledger.commitOnly(guard.Change[string]{Inserted: tooLong})
 		f.expect(2*time.Second, 2, "after an insert")
 	})
 }

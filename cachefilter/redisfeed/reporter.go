@@ -3,7 +3,6 @@ package redisfeed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 )
@@ -20,120 +19,107 @@ const (
 // server has taken them. Writers only add to its queue.
 type reporter[K comparable] struct {
 	*topic
-	id      uint64
-	wake    chan struct{}
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	id       uint64
+	wake     chan struct{}
+	failures chan error // of sending, for a barrier that waits
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 
-	mu       sync.Mutex
-	keys     *codec[K]
-	queue    pages
-	all      bool          // the queue says that any value may have changed, so it needs no more
-	reported uint64        // calls of Report
-	sent     uint64        // those that the server has taken
-	failure  error         // of the last attempt to send
-	changed  chan struct{} // closed and replaced after each attempt
+	mu    sync.Mutex
+	keys  *codec[K]
+	queue batch
+}
+
+// A batch is what waits to be sent, and what is to happen after that.
+type batch struct {
+	pages pages
+	all   bool   // pages say that any value may have changed, so they need no more
+	echo  uint64 // a barrier's number, or 0
+	close bool
 }
 
 func newReporter[K comparable](t *topic) *reporter[K] {
 	ctx, stop := context.WithCancel(context.Background())
-	r := &reporter[K]{topic: t, id: newID(), wake: make(chan struct{}, 1), stop: stop, keys: codecOf[K](), changed: make(chan struct{})}
+	r := &reporter[K]{topic: t, id: newID(), wake: make(chan struct{}, 1), failures: make(chan error, 1), stop: stop, keys: codecOf[K]()}
 	r.running.Go(func() { r.run(ctx) })
 	return r
 }
 
-func (r *reporter[K]) Report(keys []K) {
-	if err := r.enqueue(keys); err != nil {
-		r.warnings.warn("telling the other caches to drop every value", err)
-	}
+// enqueue changes the queue under its lock.
+func (r *reporter[K]) enqueue(change func(*batch)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.queue)
 	offer(r.wake, struct{}{})
 }
 
-// enqueue returns the reason if it has to put "all" in place of the keys.
-func (r *reporter[K]) enqueue(keys []K) error {
+func (r *reporter[K]) take() batch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reported++
-	if r.all {
-		return nil
-	}
-	for _, key := range keys {
-		encoded, err := r.keys.encode(key)
-		if err == nil && len(r.queue) > maxQueuedPages {
-			err = errors.New("too many keys wait to be reported")
-		}
-		if err != nil {
-			r.queue, r.all = pages{page{}.with(opAll, nil)}, true
-			return err
-		}
-		r.queue.add(opUpdate, encoded)
-	}
-	return nil
+	taken := r.queue
+	r.queue = batch{}
+	return taken
 }
 
-func (r *reporter[K]) take() (_ pages, reported uint64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	batch := r.queue
-	r.queue, r.all = nil, false
-	return batch, r.reported
+func (r *reporter[K]) Report(keys []K) {
+	var err error
+	r.enqueue(func(b *batch) {
+		for i := 0; i < len(keys) && !b.all; i++ {
+			var encoded []byte
+			if encoded, err = r.keys.encode(keys[i]); len(b.pages) > maxQueuedPages {
+				err = errors.New("too many keys wait to be reported")
+			}
+			if b.all = err != nil; b.all {
+				b.pages = pages{page{}.with(opAll, nil)}
+			} else {
+				b.pages.add(opUpdate, encoded)
+			}
+		}
+	})
+	if err != nil {
+		r.warnings.warn("telling the other caches to drop every value", err)
+	}
 }
 
 func (r *reporter[K]) run(ctx context.Context) {
-	for await(ctx, r.wake) {
-		batch, reported := r.take()
-		for retry := (backoff{limit: maxBusPause}); len(batch) > 0; {
-			err := r.publishAtPrimary(ctx, r.packet(r.reports(), message{kind: report, sender: r.id, body: batch[0]}))
-			if err == nil {
-				batch = batch[1:]
-				continue
-			}
-			if ctx.Err() != nil {
+	for b := (batch{}); !b.close; {
+		<-r.wake
+		b = r.take()
+		for _, p := range b.pages {
+			if err := r.insist(ctx, message{kind: report, body: p}); err != nil {
+				r.warnings.warn("reports were lost at Close, so other caches may serve old values until their TTL", err)
 				return
 			}
-			r.warnings.warn("a report is delayed, so other caches may serve old values", err)
-			r.record(0, err)
-			retry.wait(ctx)
 		}
-		r.record(reported, nil)
+		if b.echo != 0 && !b.close {
+			_ = r.send(ctx, r.echoesOf(r.id), message{kind: echo, number: b.echo}) // its barrier hears of a failure
+		}
 	}
 }
 
-func (r *reporter[K]) record(sent uint64, failure error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sent, r.failure = max(r.sent, sent), failure
-	close(r.changed)
-	r.changed = make(chan struct{})
+// insist sends a report until the server takes it, or ctx ends.
+func (r *reporter[K]) insist(ctx context.Context, m message) error {
+	for retry := (backoff{limit: maxBusPause}); ; retry.wait(ctx) {
+		err := r.send(ctx, r.reports(), m)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		r.warnings.warn("a report is delayed, so other caches may serve old values", err)
+	}
 }
 
-// flush waits until the server has taken all that was reported before the call.
-// Without persist, it gives up when an attempt fails.
-func (r *reporter[K]) flush(ctx context.Context, persist bool) error {
-	r.mu.Lock()
-	wanted := r.reported
-	r.mu.Unlock()
-	for waited := false; ; waited = true {
-		r.mu.Lock()
-		sent, failure, changed := r.sent, r.failure, r.changed
-		r.mu.Unlock()
-		switch {
-		case sent >= wanted:
-			return nil
-		case waited && failure != nil && !persist:
-			return failure
-		case !await(ctx, changed):
-			return fmt.Errorf("sending reports: %w", errors.Join(context.Cause(ctx), failure))
-		}
+func (r *reporter[K]) send(ctx context.Context, channel string, m message) error {
+	m.sender = r.id
+	err := r.publishAtPrimary(ctx, r.packet(channel, m))
+	if err != nil {
+		offer(r.failures, err)
 	}
+	return err
 }
 
 func (r *reporter[K]) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	if err := r.flush(ctx, true); err != nil {
-		r.warnings.warn("reports were lost at Close, so other caches may serve old values until their TTL", err)
-	}
-	r.stop()
+	defer r.stop()
+	defer time.AfterFunc(closeTimeout, r.stop).Stop()
+	r.enqueue(func(b *batch) { b.close = true })
 	r.running.Wait()
 }

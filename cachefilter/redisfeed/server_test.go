@@ -27,6 +27,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting for", what)
+		}
+	}
+}
+
 func configFor(t *testing.T, options redis.Options) Config {
 	client := redis.NewClient(&options)
 	t.Cleanup(func() { _ = client.Close() })
@@ -118,6 +127,9 @@ func TestInterruptedSubscriptionEmptiesOnlyABroadcastsCache(t *testing.T) {
 
 	must(t, config.Client.ClientKillByFilter(t.Context(), "TYPE", "pubsub").Err())
 	store.Put(7, true)
+	// Only then a barrier, or the loss of its echo would hide whether the interruption was noticed.
+	const reports = "cuckoo:users:0:reports"
+	eventually(t, "new subscriptions", func() bool { return config.Client.PubSubNumSub(t.Context(), reports).Val()[reports] == 2 })
 	member.expect(1)
 	follower.expect(0, 7)
 }
@@ -146,11 +158,7 @@ func TestReportAtAReplicaIsNotTakenForSent(t *testing.T) {
 	host, port, _ := strings.Cut(primary.Addr, ":")
 	must(t, config.Client.Do(t.Context(), "replicaof", host, port).Err()) // which leaves connections open
 	writer.Changed(3)
-	for deadline := time.Now().Add(patience); !strings.Contains(writer.Stats().Reason, "replica"); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%+v", writer.Stats())
-		}
-	}
+	eventually(t, "a word of the replica", func() bool { return strings.Contains(writer.Stats().Reason, "replica") })
 }
 
 func TestClusterNodeIsRefused(t *testing.T) {

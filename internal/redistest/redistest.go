@@ -87,8 +87,8 @@ func start(args, settings []string) (*Server, error) {
 	}
 	config := filepath.Join(s.dir, "redis.conf")
 	s.args = append([]string{program, config}, args...)
-	lines := append(settings, "bind "+loopback, "port "+port, "logfile log\n")
-	if err = os.WriteFile(config, []byte(strings.Join(lines, "\n")), 0o600); err == nil {
+	settings = append(settings, "bind "+loopback, "port "+port, "logfile log\n")
+	if err = os.WriteFile(config, []byte(strings.Join(settings, "\n")), 0o600); err == nil {
 		err = s.Restart()
 	}
 	if err != nil {
