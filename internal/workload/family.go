@@ -32,7 +32,7 @@ var Family = []Workload{
 	of("a loop of 109%", loop(1.09)),
 	of("Zipf, of mixed costs", zipf(mixed)),
 	of("Zipf, and updates that change the cost", resized),
-	of("Zipf, and one-time values of 2%", beside(zipf(usual), 200, oneTime(0.02))),
+	of("Zipf, and one-time values of 3%", beside(zipf(usual), 200, oneTime(0.03))),
 	of("Zipf, and one-time values of 12%", beside(zipf(usual), 200, oneTime(0.125))),
 	of("Zipf, and one-time values of 50%", beside(zipf(usual), 200, oneTime(0.5))),
 	of("Zipf, and tokens of 12%", beside(zipf(usual), 200, largeTokens(0.125))),

@@ -23,7 +23,7 @@
 // scores alone. Tokens, which are written and read once later, want a window as long as that
 // lag. Sessions want recency to outweigh scores, since one that has ended keeps its score.
 // So a tuner sets the window's share and the weight of recency (tuner.go, duel.go). It
-// watches a few hundred keys, and learns from which are asked for next. A session that
+// watches up to a thousand keys, and learns from which are asked for next. A session that
 // misses is never stored again, so readers report misses of those keys (watchlist.go).
 //
 // Rules:

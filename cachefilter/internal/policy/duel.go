@@ -20,8 +20,6 @@ const (
 	recencyHurdle = 0.2  // the lead that recency needs, so that chance does not raise it
 	recencySeed   = 0.05 // lets a weight of 0 be doubled
 	maxRecency    = 64   // here the order of eviction is as good as LRU's
-
-	maxLargeTrust = 4
 )
 
 // A duel asks which is wanted first: a candidate, or a cold entry of the main space.
@@ -39,43 +37,26 @@ type duel struct {
 	large    bool // it was refused by Accepts
 }
 
-// duels is the part of the tuner that runs them.
-type duels struct {
-	open      []duel // a ring
-	nextDuel  int
-	untilDuel int // contests and departures
-
-	// A lead is a moving average of wins by candidates (1) and by rivals (-1).
-	windowLead  float64 // among candidates that were unread
-	recencyLead float64 // among disputed duels
-
-	// extraLooks is how many more entries the hand should look at. While candidates are
-	// missed, it must find the idle entries even if no candidate has a score to offer.
-	extraLooks int
-
-	largeTrust int // positive while large values are being read; see large.go
-}
-
-// duelDue counts a contest. If that should start a duel, it ends the oldest to make room.
-func (t *tuner) duelDue() bool {
-	if t.untilDuel--; t.untilDuel > 0 {
+// duelDue counts a contest, or several for a large candidate. If a duel is due, it ends the oldest to make room.
+func (t *tuner) duelDue(smallness float32) bool {
+	if t.untilDuel -= int(clamp(float64(1/smallness), 1, 16)); t.untilDuel > 0 {
 		return false
 	}
 	t.untilDuel = 1 + rand.IntN(2*t.duelInterval()-1) // at random, or it could keep step with the workload
-	t.nextDuel = (t.nextDuel + 1) % len(t.open)
-	if d := &t.open[t.nextDuel]; d.rival != 0 {
+	t.nextDuel = (t.nextDuel + 1) % len(t.duels)
+	if d := &t.duels[t.nextDuel]; d.rival != 0 {
 		t.endDuel(d, t.wasRead(d.candidate), t.wasRead(d.rival), false)
 	}
 	return true
 }
 
-func (t *tuner) duelInterval() int { return t.entries / len(t.open) }
+func (t *tuner) duelInterval() int { return t.entries / len(t.duels) }
 
 func (t *tuner) startDuel(d duel) {
-	if _, i, found := t.watchlist.find(d.rival.Hash()); found && (t.open[i].rival == d.rival || t.open[i].candidate == d.rival) {
+	if _, i, found := t.watchlist.find(d.rival.Hash()); found && (t.duels[i].rival == d.rival || t.duels[i].candidate == d.rival) {
 		return // its cell can lead to one duel only
 	}
-	t.open[t.nextDuel] = d
+	t.duels[t.nextDuel] = d
 	t.watchlist.add(d.candidate.Hash(), duelShift, t.nextDuel)
 	t.watchlist.add(d.rival.Hash(), duelShift, t.nextDuel)
 }
@@ -90,7 +71,7 @@ func (t *tuner) wasRead(id ID) bool {
 func (t *tuner) askedInDuel(d *duel, hash uint64, missed bool) {
 	switch hash {
 	case d.candidate.Hash():
-		if missed {
+		if missed { // the hand must find idle entries, even if no candidate has a score to offer
 			t.extraLooks = min(t.extraLooks+2*t.duelInterval(), t.entries)
 		}
 		rivalRead := t.wasRead(d.rival)
@@ -101,37 +82,35 @@ func (t *tuner) askedInDuel(d *duel, hash uint64, missed bool) {
 	}
 }
 
-func (t *tuner) endDuel(d *duel, candidateWon, rivalWon, candidateMissed bool) {
-	if candidateWon != rivalWon {
-		// A win counts for more if it took less room.
-		vote := math.Sqrt(clamp(float64(d.costRatio), 1.0/16, 16))
-		if rivalWon {
-			vote = -1 / vote
-		}
-		// In a loop the candidate is often wanted first, but it is never the newer.
-		regretted := candidateWon && candidateMissed && d.newer
-		if d.unread && (regretted || rivalWon) {
-			t.voteOnWindow(vote)
-		}
-		if d.disputed {
-			t.voteOnRecency(vote)
-		}
-		if d.large && regretted {
-			t.largeTrust = maxLargeTrust
-		}
+func (t *tuner) endDuel(open *duel, candidateWon, rivalWon, candidateMissed bool) {
+	d := *open
+	if *open = (duel{}); candidateWon == rivalWon {
+		return
 	}
-	*d = duel{}
+	vote := math.Sqrt(clamp(float64(d.costRatio), 1.0/16, 16)) // a win counts for more if it took less room
+	if rivalWon {
+		vote = -1 / vote
+	}
+	// In a loop the candidate is often wanted first, but it is never the newer.
+	regretted := candidateWon && candidateMissed && d.newer
+	if d.unread && (regretted || rivalWon) {
+		t.voteOnWindow(vote)
+	}
+	if d.disputed {
+		t.voteOnRecency(vote)
+	}
+	if d.large && regretted {
+		t.largeTrust = maxLargeTrust
+	}
 }
 
 // voteOnWindow moves the share if a vote agrees with the lead, and faster the clearer that is.
 func (t *tuner) voteOnWindow(vote float64) {
 	t.windowLead += (vote - t.windowLead) * leadSmoothing
-	if lead := clamp(t.windowLead, -1, 1); lead*vote > 0 {
-		pace := windowGrowth
-		if lead < 0 {
-			pace = windowShrinkage + t.share
-		}
-		t.moveShare(lead * pace / float64(len(t.open)))
+	if lead := clamp(t.windowLead, -1, 1); lead > 0 && vote > 0 {
+		t.moveShare(lead * windowGrowth / float64(len(t.duels)))
+	} else if lead < 0 && vote < 0 {
+		t.moveShare(lead * (windowShrinkage + t.share) / float64(len(t.duels)))
 	}
 }
 
@@ -139,7 +118,7 @@ func (t *tuner) voteOnWindow(vote float64) {
 func (t *tuner) voteOnRecency(vote float64) {
 	t.recencyLead += (vote - t.recencyLead) * leadSmoothing
 	if lead := clamp(t.recencyLead, -1, 1) - recencyHurdle; lead*vote > 0 {
-		doublings := clamp(lead*recencyDoublings/float64(len(t.open)), -1, 1)
+		doublings := clamp(lead*recencyDoublings/float64(len(t.duels)), -1, 1)
 		t.recency = clamp((t.recency+recencySeed)*math.Exp2(doublings)-recencySeed, 0, maxRecency)
 	}
 }

@@ -43,7 +43,7 @@ func (p *Policy) evictSome(due int64) (left int64) {
 
 // step moves or evicts about one entry, from the space that is over its share.
 func (p *Policy) step() (freed int64) {
-	inWindow := p.window.len > 1 || p.window.len == 1 && p.window.front() != p.newest.ID
+	inWindow := p.window.len > 1 || p.window.len == 1 && p.window.head.held()[0] != p.newest.ID
 	switch {
 	case inWindow && p.window.cost > p.windowTarget():
 		return p.leaveWindow()
@@ -65,8 +65,8 @@ func (p *Policy) leaveWindow() (freed int64) {
 	e, hash, hits := entry{n.ID, n.Cost(), u}, n.ID.Hash(), n.takeHits()
 	smallness := p.smallness(e.cost)
 	use := useScore * smallness
-	if p.isLarge(e.cost) {
-		p.tuner.voteOnLargeValues(hits > 0)
+	if p.isLarge(e.cost) { // trust rises by one if it was read, and otherwise falls by one
+		p.tuner.largeTrust = clamp(p.tuner.largeTrust+2*min(hits, 1)-1, 0, maxLargeTrust)
 	}
 
 	// The use that brought it in is left out of its merit. Otherwise in a loop
@@ -88,7 +88,7 @@ func (p *Policy) leaveWindow() (freed int64) {
 	if p.window.cost-p.windowLimit() < float64(p.cost-p.budget) {
 		candidate := e
 		candidate.score = p.clock.stamp(max(merit, unknownUses*use))
-		if p.tuner.duelDue() {
+		if p.tuner.duelDue(smallness) {
 			p.holdDuel(candidate, duel{unread: hits == 0})
 		}
 		if !p.beatsVictim(candidate.usage, known) {

@@ -1,5 +1,7 @@
 package policy
 
+import "slices"
+
 const (
 	ghostsPerEntry = 3
 	bucketGhosts   = 4
@@ -64,22 +66,15 @@ func (b *bucket) put(hash uint64, s stamp, evicted bool) {
 
 // departed reports whether a key was in the main space until it left by another way than eviction.
 func (b *bucket) departed(hash uint64) bool {
-	for _, g := range b {
-		if g.tag == ghostTag(hash)&^evictedBit {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(b[:], func(g ghost) bool { return g.tag == ghostTag(hash)&^evictedBit })
 }
 
 // take returns what is remembered of a key, and forgets it.
 func (b *bucket) take(hash uint64) (g ghost, found bool) {
 	for i := range b {
 		if g = b[i]; g.tag|evictedBit == ghostTag(hash) {
-			for ; i < bucketGhosts-1; i++ {
-				b[i] = b[i+1]
-			}
-			b[i] = ghost{}
+			copy(b[i:], b[i+1:])
+			b[bucketGhosts-1] = ghost{}
 			return g, true
 		}
 	}

@@ -5,6 +5,8 @@ package policy
 const (
 	largeDivisor = 32
 	largeFactor  = 8
+
+	maxLargeTrust = 4 // this many that go unread end it
 )
 
 // Accepts reports whether a new key should be stored. Making room for a large value
@@ -38,19 +40,10 @@ func (p *Policy) acceptsLarge(hash uint64, cost int64) bool {
 	g, known := ghosts.take(hash)
 	if !known {
 		refused := entry{ID(hash), cost, p.clock.usedNow(useScore * p.smallness(cost))}
-		if g.stamp = refused.score; p.tuner.duelDue() {
+		if g.stamp = refused.score; p.tuner.duelDue(1) {
 			p.holdDuel(refused, duel{unread: true, large: true})
 		}
 	}
 	ghosts.put(hash, g.stamp, true)
 	return known
-}
-
-// voteOnLargeValues is told whether one was read in the window. A few that were not end the trust.
-func (t *tuner) voteOnLargeValues(read bool) {
-	if read {
-		t.largeTrust = min(t.largeTrust+1, maxLargeTrust)
-	} else {
-		t.largeTrust = max(t.largeTrust-1, 0)
-	}
 }

@@ -76,8 +76,7 @@ func (p *Policy) Pause(f func()) {
 func (p *Policy) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.closed = true
-	p.cost, p.entries, p.sweeping = 0, 0, nil
+	p.closed, p.cost, p.entries, p.sweeping = true, 0, 0, nil
 	p.window, p.main, p.victim = queue{}, queue{}, entry{}
 	p.resize(0)
 }
@@ -146,6 +145,8 @@ func (p *Policy) enqueue(a Arrival) {
 	p.tuner.asked(hash, true)
 	p.cost += a.Cost
 	if float64(p.budget-p.cost) < p.windowLimit() && (p.savesLeft == 0 || !p.ghosts.bucket(hash).departed(hash)) {
+		// An arrival that did not fit the window would displace proven entries.
+		p.tuner.share = max(p.tuner.share, min(float64(a.Cost)/float64(p.budget), maxShareForOne))
 		p.window.push(entry{a.ID, a.Cost, usage{usedAt: p.clock.now()}})
 		return
 	}
@@ -165,8 +166,7 @@ func (p *Policy) smallness(cost int64) float32 { return p.usualCost / float32(co
 func (p *Policy) takeDepartures() {
 	if !p.closed {
 		entries, cost := p.store.Departures()
-		p.entries -= entries
-		p.cost -= cost
+		p.entries, p.cost = p.entries-entries, p.cost-cost
 		p.tuner.untilDuel = max(p.tuner.untilDuel-entries, 0) // or a cache that seldom evicts would be slow to learn
 		p.savesLeft = min(p.savesLeft+entries*savesPerDeparture, p.sizedFor)
 	}

@@ -61,9 +61,6 @@ func (q *queue) grow() {
 	q.tail = c
 }
 
-// front returns the oldest ID. The queue must not be empty.
-func (q *queue) front() ID { return q.head.ids[q.head.start] }
-
 // upcoming returns the next IDs when it is time to prefetch them, and otherwise none.
 func (q *queue) upcoming() []ID {
 	if c := q.head; c.start == 0 || c.start == prefetchSlots {

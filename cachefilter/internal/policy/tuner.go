@@ -9,7 +9,8 @@ const (
 	firstWindowShare = 0.04
 	minWindowShare   = 0.01
 	maxWindowShare   = 0.95
-	maxShareStep     = 0.02 // for one event, which in a tiny cache is otherwise most of it
+	maxShareForOne   = 1.0 / 16 // that one arrival can claim
+	maxShareStep     = 0.02     // for one event, which in a tiny cache is otherwise most of it
 
 	windowMargin, mainMargin = 0, 1
 	marginDivisor            = 10  // a margin stands for this fraction of the entries
@@ -33,15 +34,22 @@ type tuner struct {
 
 	store     Store
 	watchlist *watchlist // nil until the cache has been full
-	share     float64
-	recency   float64 // see [Policy.colder]
-	entries   int     // that the margins and duels suit
+	entries   int        // that the watchlist suits
+
+	share      float64
+	recency    float64 // see [Policy.colder]
+	extraLooks int     // entries that the hand should look at, besides those that eviction needs
+	largeTrust int     // positive while large values are being read
 
 	margins    []leaver // two rings, interleaved
 	nextLeaver [2]int
 	sampled    uint32 // the fraction of leavers that join a margin, times 1<<32
 
-	duels
+	duels     []duel // a ring
+	nextDuel  int
+	untilDuel int // contests and departures
+	// Moving averages of wins by candidates (1) and by rivals (-1): in unread duels, and in disputed ones.
+	windowLead, recencyLead float64
 }
 
 // A leaver is a key in a margin. Its vote is for a larger window if positive.
@@ -53,12 +61,12 @@ type leaver struct {
 // resize forgets the watched keys, and keeps what was learned from them.
 func (t *tuner) resize(entries int) {
 	t.entries, t.nextLeaver, t.nextDuel = entries, [2]int{windowMargin, mainMargin}, 0
-	t.margins, t.open, t.watchlist = nil, nil, nil
+	t.margins, t.duels, t.watchlist = nil, nil, nil
 	if span := entries / marginDivisor; span > 0 {
 		keys := min(span, maxMarginKeys)
 		t.sampled = uint32(math.MaxUint32 * uint64(keys) / uint64(span))
-		t.margins, t.open = make([]leaver, 2*keys), make([]duel, min(entries/minDuelInterval, maxDuels))
-		t.watchlist = newWatchlist(len(t.margins) + 2*len(t.open))
+		t.margins, t.duels = make([]leaver, 2*keys), make([]duel, min(entries/minDuelInterval, maxDuels))
+		t.watchlist = newWatchlist(len(t.margins) + 2*len(t.duels))
 	}
 	t.published.Store(t.watchlist)
 }
@@ -78,14 +86,13 @@ func (t *tuner) addToMargin(margin int, id ID, smallness float32, vote float64) 
 }
 
 // asked says that a key was asked for: just now if it missed, and otherwise at some
-// time since the policy last looked at it. It ends the watch, so a miss and the
+// time since the policy last looked at it. It forgets the key, so a miss and the
 // arrival that follows it count once.
 func (t *tuner) asked(hash uint64, missed bool) {
 	margin, duel, found := t.watchlist.find(hash)
 	if !found {
 		return
 	}
-	t.watchlist.cell(hash).Store(0)
 	if l := &t.margins[margin]; l.hash == hash {
 		if l.vote > 0 {
 			// If candidates lose every duel, the keys are in a loop, and no window helps.
@@ -94,7 +101,7 @@ func (t *tuner) asked(hash uint64, missed bool) {
 		t.moveShare(l.vote * marginStep / marginDivisor / float64(len(t.margins)/2))
 		*l = leaver{}
 	}
-	t.askedInDuel(&t.open[duel], hash, missed)
+	t.askedInDuel(&t.duels[duel], hash, missed)
 }
 
-func clamp(x, least, most float64) float64 { return min(max(x, least), most) }
+func clamp[T int | float64](x, least, most T) T { return min(max(x, least), most) }

@@ -14,7 +14,7 @@ func refusedKey(t *testing.T) (s *mapStore, key int) {
 	s.fill(0, 2*n, 1)
 	for key = 2*n - 1; key >= n; key-- {
 		margin, duel, found := s.policy.tuner.watchlist.find(hashOf(key))
-		if found && s.policy.tuner.margins[margin].hash == hashOf(key) && s.policy.tuner.open[duel].candidate.Hash() != hashOf(key) {
+		if found && s.policy.tuner.margins[margin].hash == hashOf(key) && s.policy.tuner.duels[duel].candidate.Hash() != hashOf(key) {
 			return s, key
 		}
 	}

@@ -16,7 +16,7 @@ func (p *Policy) Watches(hash uint64) bool {
 // policy acts on it at the next arrival. If that is slow to come, readers stop looking.
 func (p *Policy) Missed(hash uint64) {
 	if w := p.tuner.published.Load(); w != nil {
-		if i := w.missCount.Add(1) - 1; i < maxMisses {
+		if i := w.missCount.Add(1) - 1; i < uint32(len(w.misses)) {
 			w.misses[i].Store(hash)
 		} else {
 			p.tuner.published.Store(nil)
@@ -27,26 +27,26 @@ func (p *Policy) Missed(hash uint64) {
 // A watchlist holds the keys that the tuner is waiting to see asked for. Each has one
 // cell, and overwrites any other key there. The cell says where the tuner keeps the rest:
 //
-//	| tag from the hash (12) | index of a duel (10) | index in the margins (10) |
+//	| tag from the hash (8) | index of a duel (12) | index in the margins (12) |
 //
 // Tags collide and indexes go out of date, so the tuner compares the whole hash.
 type watchlist struct {
 	cells     []atomic.Uint32 // a power of two of them
 	_         [cacheLine]byte // every miss reads the above
 	missCount atomic.Uint32
-	misses    [maxMisses]atomic.Uint64
+	misses    []atomic.Uint64
 }
 
 const (
-	marginShift, duelShift, tagShift = 0, 10, 20
-	indexMask                        = 1<<10 - 1
+	marginShift, duelShift, tagShift = 0, 12, 24
+	indexMask                        = 1<<12 - 1
 
-	maxMisses = 64
+	maxMisses = 256
 )
 
 // newWatchlist returns one in which few of so many keys share a cell.
 func newWatchlist(keys int) *watchlist {
-	return &watchlist{cells: make([]atomic.Uint32, 2<<bits.Len(uint(keys)))}
+	return &watchlist{cells: make([]atomic.Uint32, 2<<bits.Len(uint(keys))), misses: make([]atomic.Uint64, min(keys, maxMisses))}
 }
 
 func (w *watchlist) cell(hash uint64) *atomic.Uint32 { return &w.cells[int(hash>>32)&(len(w.cells)-1)] }
@@ -74,7 +74,7 @@ func (w *watchlist) find(hash uint64) (margin, duel int, found bool) {
 // lose a report that is under way, and take an old one again, which does no harm.
 func (t *tuner) takeMisses() {
 	if w := t.watchlist; w != nil && w.missCount.Load() > 0 {
-		for i := range min(w.missCount.Swap(0), maxMisses) {
+		for i := range min(int(w.missCount.Swap(0)), len(w.misses)) {
 			t.asked(w.misses[i].Load(), true)
 		}
 	}
