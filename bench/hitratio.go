@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cuckoocache/cuckoocache/internal/lru"
 	"github.com/cuckoocache/cuckoocache/internal/trace"
 )
 
@@ -82,6 +83,20 @@ var traceGroups = []struct {
 	}},
 }
 
+// lruCache has only what hit ratios need.
+func lruCache[K comparable]() cachePeer[K] {
+	return cachePeer[K]{"LRU", func(s setup) cache[K] {
+		c := lru.New[K](int64(s.maxCost))
+		return cache[K]{
+			get:   func(keys []K) int { return count(keys, c.Get) },
+			put:   func(key K, cost int) { c.Set(key, int64(cost)) },
+			del:   func(keys []K) { count(keys, func(k K) bool { c.Del(k); return true }) },
+			wait:  func() {},
+			close: func() {},
+		}
+	}}
+}
+
 // through returns the percentage of the requests that hit.
 func (r replay) through(c cache[string]) float64 {
 	hits := 0
@@ -127,7 +142,7 @@ func (s *suite) hitRatio() (string, error) {
 	if s.traces == "" {
 		return "", fmt.Errorf("%w: no -traces", errSkipped)
 	}
-	peers := s.chosen(stringCaches)
+	peers := s.chosen(append(slices.Clone(stringCaches), lruCache[string]()))
 	names := namesOf(peers)
 	t := newTable(slices.Concat([]string{"hit ratio, %", "size"}, names, []string{"our lead on " + names[min(1, len(names)-1)]})...)
 	row := func(name, size string, ratios []float64) {
