@@ -154,11 +154,11 @@ func closeMidway(t *testing.T, c *tenancy, round, stepsBefore int) {
 	for id, do := range c.steps() {
 		running.Go(func() {
 			for rng, n := newRand(round*cacheWriters+id), -stepsBefore; n < 200; n++ {
-				switch {
-				case n == -50:
+				switch n {
+				case -50:
 					filling.Done()
 					filling.Wait()
-				case n == 0:
+				case 0:
 					[...]func(){c.Close, c.Wait, c.Clear}[id%3]()
 				}
 				if err := do(rng); err != nil {

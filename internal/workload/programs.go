@@ -19,7 +19,7 @@ const (
 
 // sessions keeps a share of the cache's size live. A request reads one, and 1 time
 // in 10 the user then logs in under a new key. The old one is left to be evicted.
-func sessions(share float64, afterMiss bool, cost sizing) program {
+func sessions(share float64, logsInAfterMiss bool, cost sizing) program {
 	return func(c *client) func() {
 		live := make([]int, c.entries(share))
 		for i := range live {
@@ -27,7 +27,7 @@ func sessions(share float64, afterMiss bool, cost sizing) program {
 		}
 		return func() {
 			key := &live[c.rng.IntN(len(live))]
-			if !c.get(*key) && afterMiss == logsInAgain || c.rng.IntN(10) == 0 {
+			if !c.get(*key) && logsInAfterMiss || c.rng.IntN(10) == 0 {
 				*key = c.create(cost(c.keys))
 			}
 		}
