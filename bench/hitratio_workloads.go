@@ -21,7 +21,7 @@ func (c *workloadCache) Del(key int)             { c.key[0] = key; c.del(c.key[:
 // workloadHitRatio measures programs that no trace can stand for, such as sessions and tokens.
 func (s *suite) workloadHitRatio() (string, error) {
 	peers := []cachePeer[int]{ourCache[int](), otterCache[int](), lruCache[int]()}
-	sizes := s.sizesOr(100, 5000, 50_000)
+	sizes := s.sizesOr(100, 5000, 20_000)
 	t := newTable(slices.Concat([]string{"hit ratio, %: ours / otter / LRU"},
 		each(sizes, func(size int) string { return fmt.Sprint(size, " entries") }),
 		[]string{"our least lead on the better"})...)

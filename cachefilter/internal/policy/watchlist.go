@@ -46,7 +46,7 @@ const (
 
 // newWatchlist returns one in which few of so many keys share a cell.
 func newWatchlist(keys int) *watchlist {
-	return &watchlist{cells: make([]atomic.Uint32, 2<<bits.Len(uint(keys))), misses: make([]atomic.Uint64, min(keys, maxMisses))}
+	return &watchlist{cells: make([]atomic.Uint32, 2<<bits.Len(uint(keys))), misses: make([]atomic.Uint64, min(keys/2, maxMisses))}
 }
 
 func (w *watchlist) cell(hash uint64) *atomic.Uint32 { return &w.cells[int(hash>>32)&(len(w.cells)-1)] }
