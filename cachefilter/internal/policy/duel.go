@@ -8,7 +8,7 @@ import (
 const (
 	// A duel stays open while the cache turns over once. So these bound how many start meanwhile.
 	maxDuels        = 256
-	minDuelInterval = 4 // contests
+	minDuelInterval = 5 // contests
 
 	leadSmoothing = 1.0 / 16 // the weight of one duel in a lead
 
