@@ -3,10 +3,12 @@ package pgtest
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -86,11 +88,16 @@ func find(program, debianDirs string) (string, error) {
 	return found[len(found)-1], nil
 }
 
-func freePort() (string, error) {
-	listener, err := net.Listen("tcp", loopback+":0")
-	if err != nil {
-		return "", err
+// freePort picks from below the ports that systems hand out by themselves. Any
+// connection could take one of those while the server is down.
+func freePort() (port string, err error) {
+	const first, count, attempts = 10_000, 22_000, 100
+	for range attempts {
+		port = strconv.Itoa(first + rand.IntN(count))
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", loopback+":"+port); err == nil {
+			return port, listener.Close()
+		}
 	}
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return port, listener.Close()
+	return "", err
 }
