@@ -11,6 +11,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter"
+	"github.com/cuckoocache/cuckoocache/cachefilter/guard/guardtest"
 )
 
 type otterConfig = otter.Options[string, int]
@@ -40,6 +41,12 @@ func (s *suite) features() (string, error) {
 }
 
 var features = []feature{
+	{"With a feed", ourFed, otterUsual, slices.Concat([]workload{hit, twoHit}, onOneAndTwo(func(name string, goroutines int) workload {
+		return reading("hit by GetOrLoad"+name, goroutines, 0, zipf, loads(context.Background()))
+	}), []workload{update})},
+	{"A loader that waits on its context", ourQueries, otterUsual, onOneAndTwo(func(name string, goroutines int) workload {
+		return inserting("load"+name, filled, goroutines, loadsPerRound/2, loads(context.Background()))
+	})},
 	{"Compute", ourCounters, otterCounters, onOneAndTwo(func(name string, goroutines int) workload {
 		return updating("increment"+name, goroutines, zipf, sets)
 	})},
@@ -78,6 +85,26 @@ func onOneAndTwo(on func(suffix string, goroutines int) workload) []workload {
 func ourUsual(config stringConfig) cache[string] { return adapt(must(cachefilter.New(config))) }
 
 func otterUsual(config *otterConfig) cache[string] { return adaptOtter(otter.Must(config)) }
+
+func ourFed(config stringConfig) cache[string] {
+	config.Source = new(guardtest.Store[string, int])
+	c := must(cachefilter.New(config))
+	check(c.Ready(context.Background()))
+	return adapt(c)
+}
+
+// ourQueries uses its context as a database driver does, which makes its timer.
+func ourQueries(config stringConfig) cache[string] {
+	config.Load = func(ctx context.Context, _ string) (int, error) {
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		default:
+			return 1, nil
+		}
+	}
+	return ourUsual(config)
+}
 
 func ourCounters(config stringConfig) cache[string] {
 	c := must(cachefilter.New(config))

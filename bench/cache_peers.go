@@ -68,6 +68,18 @@ func (c cache[K]) setAndGet(keys []K) (accepted int) {
 	return accepted
 }
 
+// getOrSet sets each key that it misses, and counts the hits.
+func (c cache[K]) getOrSet(keys []K) (hits int) {
+	for i := range keys {
+		if c.get(keys[i:i+1]) > 0 {
+			hits++
+		} else {
+			c.set(keys[i : i+1])
+		}
+	}
+	return hits
+}
+
 type cachePeer[K any] struct {
 	name string
 	open func(setup) cache[K]

@@ -34,6 +34,9 @@ type trial struct {
 	state    state
 	workload string
 	used     int // how many of the keys from absent on have been handed out
+
+	drawsFor int // the percentage of hits for which draw has warmed the caches
+	draw     func(n int) []string
 }
 
 // enter keeps the caches if they are already in that state, since filling them takes long.

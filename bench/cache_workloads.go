@@ -80,15 +80,6 @@ func loadsInRequest(t *trial) []float64 {
 	return t.time(1, t.fresh(loadsPerRound), loads(ctx))
 }
 
-// secondWriter returns the time that two writers take, in percent of one's.
-func secondWriter(zipf bool) func(*trial) []float64 {
-	return func(t *trial) []float64 {
-		return t.medians(t.drawn(updatesPerRound, 0, zipf), func(c cache[string], keys []string) float64 {
-			return 100 * timeOn(c, 2, keys, sets) / timeOn(c, 1, keys, sets)
-		})
-	}
-}
-
 // floodTail has one goroutine read while another sets new keys, and picks a figure of their times.
 func floodTail(pick func(gets, sets []float64) float64) func(*trial) []float64 {
 	return func(t *trial) []float64 {
@@ -139,20 +130,22 @@ var (
 	update     = updating("update", 1, zipf, sets)
 	twoUpdate  = updating("update, 2 goroutines", 2, zipf, sets)
 	insert     = inserting("insert that evicts", flooded, 1, insertsPerRound, sets)
+	halfHits   = cacheAside(50, 0.52)
+	mostHits   = cacheAside(90, 0.925)
 	newBytes   = workload{"bytes an entry, just filled", unopened, bytesWhenFilled}
 	oldBytes   = alone("bytes an entry, after churn", bytesAfterChurn)
 )
 
-var serviceWorkloads = []workload{
+var serviceWorkloads = slices.Concat([]workload{
 	newBytes, miss, halfAbsent, hit,
 	twoHit, uniformHit,
 	reading("hit by GetOrLoad", 1, 0, zipf, loads(context.Background())),
+	reading("hit by GetOrLoad, 2 goroutines", 2, 0, zipf, loads(context.Background())),
 	reading("hit by GetOrLoadMany, 100 keys a call", 1, 0, zipf, bulkLoads),
+	reading("hit by GetOrLoadMany, 2 goroutines", 2, 0, zipf, bulkLoads),
 	update, twoUpdate,
 	updating("update (uniform)", 1, uniform, sets),
 	updating("update (uniform), 2 goroutines", 2, uniform, sets),
-	{"two writers' time, % of one's", filled, secondWriter(zipf)},
-	{"two writers' time (uniform), % of one's", filled, secondWriter(uniform)},
 	updating("9 hits to 1 update, 16 goroutines", 16, zipf, mostlyGets),
 	insert,
 	inserting("insert that evicts, 2 goroutines", flooded, 2, insertsPerRound, sets),
@@ -163,10 +156,11 @@ var serviceWorkloads = []workload{
 	{"p99.9 of Get in a flood of Sets", flooded, floodTail(func(gets, _ []float64) float64 { return quantile(gets, 0.999) })},
 	{"p99.9 of Set in that flood", flooded, floodTail(func(_, sets []float64) float64 { return quantile(sets, 0.999) })},
 	{"p99.99 of Set in that flood", flooded, floodTail(func(_, sets []float64) float64 { return quantile(sets, 0.9999) })},
+}, halfHits, mostHits, []workload{
 	inserting("insert that evicts, and a read of it", floodedHot, 1, insertsPerRound, setsAndGets),
 	inserting("insert that evicts, and a read of it, 2 goroutines", floodedHot, 2, insertsPerRound, setsAndGets),
 	oldBytes,
-}
+})
 
 var plainWorkloads = []workload{newBytes, miss, halfAbsent, hit, uniformHit, update, twoUpdate, insert}
 

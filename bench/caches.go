@@ -1,25 +1,39 @@
 package main
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 var cacheSizes = []int{10_000, 1_000_000}
 
 func (s *suite) service() (string, error) {
 	peers := s.chosen(stringCaches)
 	results := s.compare(asService, peers, s.sizesOr(cacheSizes...), serviceWorkloads)
-	s.charts["caches.svg"] = cacheChart(namesOf(peers), results)
-	return comparison("ns a key, with a TTL and metrics", namesOf(peers), results), nil
+	traced := s.onRealTraces(peers)
+	s.charts["caches.svg"] = cacheChart(namesOf(peers), results, traced)
+	return comparison("ns a key, with a TTL and metrics", namesOf(peers), append(results, traced...)), nil
 }
 
-func cacheChart(names []string, results []result) string {
-	titles := map[string]string{miss.name: "miss, ns", hit.name: "hit, ns", update.name: "update, ns", insert.name: "insert, ns", oldBytes.name: "bytes an entry"}
+func cacheChart(names []string, results, traced []result) string {
+	const columns = 4
 	var panels []panel
-	for _, r := range results {
-		if title, ok := titles[r.workload]; ok {
-			panels = append(panels, panel{short(r.entries) + ": " + title, names, r.figures})
+	for _, titles := range []map[string]string{
+		{miss.name: "miss", hit.name: "hit", update.name: "update", insert.name: "insert that evicts"},
+		{halfHits[0].name: "Get+Set, 50% hits", mostHits[0].name: "Get+Set, 90% hits"},
+	} {
+		for _, r := range results {
+			if title, ok := titles[r.workload]; ok {
+				panels = append(panels, panel{short(r.entries) + ": " + title, names, r.figures})
+			}
 		}
 	}
-	return barChart("Full caches of 10k and 1M entries, with a TTL and metrics. Shorter is better.", len(titles), panels)
+	for _, r := range traced {
+		if name := strings.TrimPrefix(r.workload, asideName); !strings.Contains(name, "goroutines") {
+			panels = append(panels, panel{"Get+Set, " + name, names, r.figures})
+		}
+	}
+	return barChart("ns a call in full caches, with a TTL and metrics. Get+Set is a Get, and a Set after a miss. Shorter is better.", columns, panels)
 }
 
 // plain leaves out theine, which always counts its hits.
