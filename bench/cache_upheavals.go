@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ func (s *suite) upheavals() (string, error) {
 			alone("longest Set during a shrink to a tenth, ms", stallBeside(func(c cache[string], n int) { c.resize(n / 10) })),
 			alone("longest Set while the entries grow tenfold to this, ms", stallOfGrowth),
 		}),
+		s.compare(asService, peers, s.sizesOr(12_000_000), []workload{alone("longest Set while it fills from empty, ms", stallOfFilling)}),
 		s.compare(asService, peers, s.sizesOr(1_000_000), []workload{
 			alone("longest Set in a quiet half second, ms", stallBeside(func(_ cache[string], n int) { time.Sleep(time.Duration(n) * 500) })),
 			alone("longest Set beside GetOrLoadMany of 200,000 keys, ms", stallBeside(func(c cache[string], n int) {
@@ -76,6 +78,15 @@ func stallOfGrowth(p cachePeer[string], s setup) float64 {
 	}
 	c.wait()
 	return longest(func(i int) bool { c.put(keys[i], 1); return i+1 < len(keys) })
+}
+
+// stallOfFilling leaves out the garbage collector, whose work would hide that of the cache.
+func stallOfFilling(p cachePeer[string], s setup) float64 {
+	c, keys := p.open(s), stringKeys(span(0, s.maxCost))
+	defer c.close()
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	return longest(func(i int) bool { c.set(keys[i:][:1]); return i+1 < len(keys) })
 }
 
 func collection(p cachePeer[string], s setup) float64 {

@@ -11,6 +11,7 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
 )
 
 var (
@@ -22,20 +23,23 @@ var (
 	ErrClosed = load.ErrClosed
 )
 
+const cacheLine = 64
+
 // A Cache maps keys to values within a budget. It is safe for concurrent use,
 // and must be closed.
 type Cache[K comparable, V any] struct {
 	// These are fixed by New. Those that a hit needs come first.
-	store     *store.Store[K, V, flight[K, V]]
-	lookups   lookupCounters
-	timers    bool // entries have Timers
-	fed       bool // the guard has a feed, so values need its lease
-	clock     *clock.Clock
-	lifetimes store.Lifetimes
-	asOf      atomic.Int64    // see currentAsOf; the one field here that changes
-	guard     *guard.Guard[K] // nil without a Source
-	guardSet  chan struct{}   // closed once guard is, for its callbacks
-	config    Config[K, V]
+	store       *store.Store[K, V, flight[K, V]]
+	lookups     tally.Counters // nil without Metrics
+	tracksReads bool           // for IdleTTL or RefreshAfter
+	timers      bool           // entries have Timers
+	fed         bool           // the guard has a feed, so values need its lease
+	clock       *clock.Clock
+	lifetimes   store.Lifetimes
+	leaseEnd    atomic.Int64    // an Instant: a copy of currentAsOf, plus MaxLag; the one field here that changes
+	guard       *guard.Guard[K] // nil without a Source
+	guardSet    chan struct{}   // closed once guard is, for its callbacks
+	config      Config[K, V]
 
 	policy      *policy.Policy
 	loads       *load.Runner[K, V]
@@ -65,15 +69,16 @@ func New[K comparable, V any](config Config[K, V]) (*Cache[K, V], error) {
 	}
 	config.setDefaults()
 	c := &Cache[K, V]{
-		config:    config,
-		clock:     clock.New(),
-		closeDone: make(chan struct{}),
-		timers:    config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
-		lifetimes: store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
+		config:      config,
+		clock:       clock.New(),
+		closeDone:   make(chan struct{}),
+		timers:      config.Source != nil || config.RefreshAfter > 0 || config.IdleTTL > 0,
+		tracksReads: config.RefreshAfter > 0 || config.IdleTTL > 0,
+		lifetimes:   store.Lifetimes{Idle: config.IdleTTL, Keep: config.StaleIfError},
 	}
-	c.asOf.Store(int64(clock.Never))
+	c.leaseEnd.Store(int64(clock.Never))
 	if config.Metrics {
-		c.lookups = newLookupCounters()
+		c.lookups = tally.New()
 	}
 
 	storeConfig := store.Config[K, V, flight[K, V]]{

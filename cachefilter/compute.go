@@ -33,16 +33,22 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 	}
 	hash, asOf, op := c.store.Hash(key), c.currentAsOf(), Keep
 	r := c.store.Compute(hash, key, func(old *store.Entry[K, V], doubts store.Doubts) store.Action[K, V] {
-		now := store.Unread
-		if c.timers || c.config.TTL > 0 || c.config.TTLFunc != nil || old != nil && old.Expires != clock.Never {
-			now = c.clock.Now()
+		now, end := store.Unread, clock.Never
+		if old != nil {
+			end = c.endOf(old, asOf)
 		}
-		if cached = old != nil && now < c.endOf(old, asOf); cached {
+		if c.timers || c.config.TTL > 0 || c.config.TTLFunc != nil || end != clock.Never {
+			now = c.nowFor(c.config.TTL, end)
+		}
+		if cached = old != nil && now < end; cached {
 			value = old.Value
 			old.Touch()
 			c.markUsed(old, now)
 		} else {
 			old = nil
+			if c.policy.Watches(hash) {
+				c.policy.Missed(hash)
+			}
 		}
 		var next V
 		switch next, op = f(value, cached); op {
@@ -69,7 +75,7 @@ func (c *Cache[K, V]) successor(hash uint64, key K, value V, old *store.Entry[K,
 		return nil
 	}
 	if c.lifetimes.Idle > 0 {
-		c.markUsed(e, c.clock.Now()) // f may have taken long
+		c.markUsed(e, c.clock.Recent()) // f may have taken long
 	}
 	if old != nil && c.config.TTLFunc == nil {
 		e.Expires = old.Expires

@@ -2,6 +2,8 @@ package cachefilter
 
 import (
 	"math"
+	"regexp"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -222,8 +224,12 @@ func TestCostIsNotSummedInTheMiddleOfAnEviction(t *testing.T) {
 	summed := make(chan int64, 1)
 	c.policy.Pause(func() {
 		go func() { summed <- c.RemainingCost() }()
-		if time.Sleep(20 * time.Millisecond); len(summed) > 0 {
-			t.Error("RemainingCost did not wait")
+		waiting := regexp.MustCompile(`\[sync\.Mutex\.Lock.*\n(.+\n)*.*totals`)
+		for stacks := make([]byte, 1<<20); !waiting.Match(stacks[:runtime.Stack(stacks, true)]); runtime.Gosched() {
+			if len(summed) > 0 {
+				t.Error("RemainingCost did not wait")
+				return
+			}
 		}
 	})
 	<-summed

@@ -67,3 +67,16 @@ func TestLongTTLsUnderChurnKeepMemoryFlat(t *testing.T) {
 		t.Errorf("the heap grew by %d bytes", grew)
 	}
 }
+
+func TestSuspensionCountsAgainstEveryLifetime(t *testing.T) {
+	for name, config := range map[string]Config[string, int]{"TTL": {TTL: time.Hour}, "IdleTTL": {IdleTTL: time.Hour}} {
+		t.Run(name, func(t *testing.T) {
+			config.MaxCost = 10
+			c := newCache(t, config)
+			c.Set("k", 1, 0)
+			wantValue(t, c, "k", 1)
+			c.clock.Skip(time.Hour)
+			wantMiss(t, c, "k")
+		})
+	}
+}

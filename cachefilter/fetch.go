@@ -139,7 +139,7 @@ func (c *Cache[K, V]) joinStandIn(q *load.Request[K, V], f *flight[K, V], by *ca
 
 func (c *Cache[K, V]) answerFromCache(m *miss[K, V], seen *keyState[K, V]) bool {
 	if seen.Entry != nil {
-		if e, _ := c.peek(m.hash, m.key); e != nil {
+		if e := c.peek(m.hash, m.key); e != nil {
 			m.answer(Hit, e.Value, nil)
 		}
 	} else if seen.Absence != nil && !c.exact() && c.remembersAbsent(m.hash, m.key) {
@@ -173,7 +173,7 @@ func (c *Cache[K, V]) serveStale(ctx context.Context, misses []miss[K, V]) {
 	}
 	for i := range misses {
 		if m := &misses[i]; m.failed() && m.outcome != 0 {
-			if e, _ := c.peekStale(m.hash, m.key, c.config.StaleIfError); e != nil {
+			if e := c.peekStale(m.hash, m.key, c.config.StaleIfError); e != nil {
 				e.Touch()
 				c.staleAnswers.Add(1)
 				m.answer(Stale, e.Value, nil)

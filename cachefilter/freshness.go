@@ -18,15 +18,18 @@ import (
 // An earlier instant is always safe, so the guard is asked only when the cache's
 // own copy has used up half of its time.
 func (c *Cache[K, V]) currentAsOf() clock.Instant {
-	asOf := clock.Instant(c.asOf.Load())
-	if halfTime := asOf.Plus(c.config.MaxLag / 2); !c.fed || c.clock.NowFor(halfTime) < halfTime {
-		return asOf
+	if !c.fed {
+		return clock.Never
 	}
-	latest := c.instantOf(c.guard.CurrentAsOf())
-	if latest != asOf {
-		c.asOf.Store(int64(latest))
+	maxLag, end := clock.Instant(c.config.MaxLag), clock.Instant(c.leaseEnd.Load())
+	if halfTime := end - maxLag/2; c.clock.NowFor(halfTime) < halfTime {
+		return end - maxLag
 	}
-	return latest
+	asOf := c.instantOf(c.guard.CurrentAsOf())
+	if latest := asOf.Plus(c.config.MaxLag); latest != end {
+		c.leaseEnd.Store(int64(latest))
+	}
+	return asOf
 }
 
 // endOf returns the instant from which e may not be served.
@@ -34,37 +37,34 @@ func (c *Cache[K, V]) endOf(e *store.Entry[K, V], asOf clock.Instant) clock.Inst
 	if !c.fed {
 		return e.End(c.lifetimes)
 	}
-	return min(e.End(c.lifetimes), c.leaseEnd(e.Timers(), asOf))
+	return min(e.End(c.lifetimes), c.coveredUntil(e.Timers(), asOf))
 }
 
-// leaseEnd bounds the life of an entry while the feed is silent. The entry was
+// coveredUntil bounds the life of an entry while the feed is silent. The entry was
 // right when its load began, and, since it is still cached, also as of the
 // feed's last barrier. A change may have come just after the later of the two.
-func (c *Cache[K, V]) leaseEnd(t *store.Timers, asOf clock.Instant) clock.Instant {
+func (c *Cache[K, V]) coveredUntil(t *store.Timers, asOf clock.Instant) clock.Instant {
 	return max(t.Born, asOf).Plus(c.config.MaxLag)
 }
 
-// peek returns the entry to serve, or nil, without counting as a use. The time
-// is valid if the entry can end.
-func (c *Cache[K, V]) peek(hash uint64, key K) (*store.Entry[K, V], clock.Instant) {
-	return c.peekStale(hash, key, 0)
-}
+// peek returns the entry to serve, or nil, without counting as a use.
+func (c *Cache[K, V]) peek(hash uint64, key K) *store.Entry[K, V] { return c.peekStale(hash, key, 0) }
 
 // peekStale is peek for a caller who accepts a value that ended a while ago.
-func (c *Cache[K, V]) peekStale(hash uint64, key K, allowed time.Duration) (*store.Entry[K, V], clock.Instant) {
+func (c *Cache[K, V]) peekStale(hash uint64, key K, allowed time.Duration) *store.Entry[K, V] {
 	asOf := c.currentAsOf()
 	e := c.store.Lookup(hash, key)
 	if e == nil {
-		return nil, 0
+		return nil
 	}
 	end := c.endOf(e, asOf)
-	if end == clock.Never {
-		return e, 0
+	if allowed > 0 {
+		end = end.Plus(allowed)
 	}
-	if now := c.clock.Now(); now.Sub(end) < allowed {
-		return e, now
+	if end != clock.Never && c.clock.NowFor(end) >= end {
+		return nil
 	}
-	return nil, 0
+	return e
 }
 
 // remembersAbsent reports whether a recent load found that key does not exist.
@@ -77,8 +77,11 @@ func (c *Cache[K, V]) remembersAbsent(hash uint64, key K) bool {
 	if a == nil {
 		return false
 	}
-	now := c.clock.Now()
-	return now < a.Expires && (!c.fed || now < c.leaseEnd(a.Timers(), asOf))
+	end := a.Expires
+	if c.fed {
+		end = min(end, c.coveredUntil(a.Timers(), asOf))
+	}
+	return c.clock.NowFor(end) < end
 }
 
 // markUsed puts off the end of IdleTTL. It writes a hot entry at most once in a
@@ -88,10 +91,23 @@ func (c *Cache[K, V]) markUsed(e *store.Entry[K, V], now clock.Instant) {
 	if c.lifetimes.Idle == 0 {
 		return
 	}
-	usedAt, tick := &e.Timers().UsedAt, min(c.lifetimes.Idle/1024, time.Millisecond)
+	usedAt, tick := &e.Timers().UsedAt, min(c.lifetimes.Idle/1024, time.Millisecond-clock.MaxAge)
 	for last := usedAt.Load(); now.Sub(clock.Instant(last)) > tick && !usedAt.CompareAndSwap(last, int64(now)); {
 		last = usedAt.Load()
 	}
+}
+
+// longTTL is the least lifetime that may be counted from a recent reading of the
+// clock, and so end up to clock.MaxAge early.
+const longTTL = time.Second
+
+// nowFor returns the time for a write that gives a value this lifetime, and that
+// must know whether the deadline has passed.
+func (c *Cache[K, V]) nowFor(ttl time.Duration, deadline clock.Instant) clock.Instant {
+	if ttl > 0 && ttl < longTTL {
+		return c.clock.Now()
+	}
+	return c.clock.NowFor(deadline)
 }
 
 // refusedTTL is the lifetime of a value that must not be stored.

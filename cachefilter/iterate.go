@@ -24,38 +24,20 @@ func (c *Cache[K, V]) Hottest() iter.Seq2[K, V] {
 			ranks[i] = uint8(e.Rank())
 		}
 		for rank := policy.Ranks - 1; rank >= 0; rank-- {
-			if !yieldRank(entries, ranks, uint8(rank), yield) {
-				return
+			for i, e := range entries {
+				if int(ranks[i]) == rank && !yield(e) {
+					return
+				}
 			}
 		}
 	})
-}
-
-// yieldRank touches a few entries together before it yields them. That overlaps
-// their cache misses, which the reading of the clock for each would keep apart.
-func yieldRank[K comparable, V any](entries []*store.Entry[K, V], ranks []uint8, rank uint8, yield func(*store.Entry[K, V]) bool) bool {
-	batch := make([]*store.Entry[K, V], 0, 64)
-	for i := 0; i < len(entries); batch = batch[:0] {
-		for ; i < len(entries) && len(batch) < cap(batch); i++ {
-			if ranks[i] == rank {
-				batch = append(batch, entries[i])
-				entries[i].Rank()
-			}
-		}
-		for _, e := range batch {
-			if !yield(e) {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // current looks each key up again, since the loop's body may have run for long.
 func (c *Cache[K, V]) current(entries iter.Seq[*store.Entry[K, V]]) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		for seen := range entries {
-			if e, _ := c.peek(seen.ID.Hash(), seen.Key); e != nil && !yield(c.store.KeyOf(e), e.Value) {
+			if e := c.peek(seen.ID.Hash(), seen.Key); e != nil && !yield(c.store.KeyOf(e), e.Value) {
 				return
 			}
 		}

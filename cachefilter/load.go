@@ -89,17 +89,7 @@ func (c *Cache[K, V]) GetOrLoadMany(ctx context.Context, keys []K) (values map[K
 		values[key] = value
 	}
 	by := caller[V]{ctx: ctx}
-	var misses []miss[K, V]
-	for i, key := range keys {
-		if value, ok, hash := c.read(key, &by); ok {
-			found(key, value)
-		} else if m := (miss[K, V]{hash: hash, key: key}); !c.screen(&m) {
-			if misses == nil {
-				misses = make([]miss[K, V], 0, len(keys)-i)
-			}
-			misses = append(misses, m)
-		}
-	}
+	misses := c.readMany(keys, &by, found)
 	if len(misses) > 0 {
 		c.fetch(&by, load.Bulk, misses)
 	}

@@ -491,3 +491,20 @@ func TestWaitingLoadsHaveNoGoroutine(t *testing.T) {
 		t.Errorf("%v, with %d goroutines", err, most.Load())
 	}
 }
+
+func TestBulkReadCountsEachKeyAndServesNoValueLate(t *testing.T) {
+	withDesk(t, Config[string, int]{TTL: time.Minute, Metrics: true}, func(t *testing.T, d *desk) {
+		keys := names(readChunk + 10)
+		for _, key := range keys {
+			d.cache.Set(key, len(key), 0)
+		}
+		d.cache.SetWithTTL(keys[readChunk], 0, 0, time.Second)
+		time.Sleep(time.Second)
+		many := d.getMany(keys...)
+		d.next(keys[readChunk]).answer(len(keys[readChunk]))
+		many.wantAll(lengths(keys), nil)
+		if s := d.cache.Stats(); s.Hits != uint64(len(keys)-1) || s.Misses != 1 {
+			t.Errorf("%+v", s)
+		}
+	})
+}

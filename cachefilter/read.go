@@ -8,6 +8,7 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
 )
 
 // Get returns the value for key, if it is cached. It takes no lock and does not
@@ -25,10 +26,7 @@ type caller[V any] struct {
 
 // read is the body of every lookup that counts. Get inlines into its caller.
 func (c *Cache[K, V]) read(key K, by *caller[V]) (value V, ok bool, hash uint64) {
-	asOf := clock.Never
-	if c.fed {
-		asOf = c.currentAsOf()
-	}
+	leaseEnd := clock.Instant(c.leaseEnd.Load()) // before the entry; see currentAsOf
 	// This is the store's Hash and MayContain, spelled out: each call would add a tenth to a miss.
 	hash = maphash.Comparable(c.store.Seed(), key) & policy.HashMask
 	view := c.store.View(hash)
@@ -36,43 +34,51 @@ func (c *Cache[K, V]) read(key K, by *caller[V]) (value V, ok bool, hash uint64)
 		if c.policy.Watches(hash) {
 			c.policy.Missed(hash)
 		}
-		c.lookups.count(shortcut)
+		c.lookups.Count(tally.Shortcut)
 		return value, false, hash
 	}
-	outcome := hit
-	switch e := view.Lookup(hash, key); {
-	case e == nil:
-		outcome = falsePositive
-	case c.timers && !c.useTimed(e, asOf, by):
-		outcome = outdated
-	case !c.timers && e.Expires != clock.Never && c.clock.Now() >= e.Expires:
-		outcome = outdated
-	default:
-		e.Touch()
-		value, ok = e.Value, true
+	e := view.Lookup(hash, key)
+	if e == nil {
+		c.lookups.Count(tally.FalsePositive)
+		return value, false, hash
 	}
-	c.lookups.count(outcome)
-	return value, ok, hash
+	if end := min(e.Expires, leaseEnd); c.tracksReads {
+		e = c.useTracked(e, end, by)
+	} else if end != clock.Never && c.clock.NowFor(end) >= end {
+		e = c.peek(hash, key) // the lease may have been renewed
+	}
+	if e == nil {
+		c.lookups.Count(tally.Outdated)
+		return value, false, hash
+	}
+	e.Touch()
+	value = e.Value
+	c.lookups.Count(tally.Hit)
+	return value, true, hash
 }
 
-// useTimed reports whether an entry with Timers may be served, and if so
-// records the use.
-func (c *Cache[K, V]) useTimed(e *store.Entry[K, V], asOf clock.Instant, by *caller[V]) bool {
-	now := c.clock.Now()
-	if now >= c.endOf(e, asOf) {
-		return false
+// useTracked returns the entry to serve, or nil, and records the read for IdleTTL and
+// RefreshAfter. e may be served until end, if it is not idle.
+func (c *Cache[K, V]) useTracked(e *store.Entry[K, V], end clock.Instant, by *caller[V]) *store.Entry[K, V] {
+	end = min(end, e.End(c.lifetimes))
+	now := c.clock.NowFor(min(end, clock.Instant(e.Timers().RefreshAt.Load())))
+	if now >= end {
+		if e = c.peek(e.ID.Hash(), e.Key); e == nil {
+			return nil
+		}
 	}
 	c.markUsed(e, now)
 	if now >= clock.Instant(e.Timers().RefreshAt.Load()) {
 		c.refresh(e, now, by)
 	}
-	return true
+	return e
 }
 
 // GetTTL returns the time left to key's value, or 0 if it does not expire, and
 // whether the key is cached. It does not count as a read for IdleTTL.
 func (c *Cache[K, V]) GetTTL(key K) (time.Duration, bool) {
-	e, now := c.peek(c.store.Hash(key), key)
+	now := c.clock.Now() // first, so that some time is left
+	e := c.peek(c.store.Hash(key), key)
 	if e == nil {
 		return 0, false
 	}

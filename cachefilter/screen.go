@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
 )
 
 // This file decides which misses are answered "not found" without a load.
@@ -28,7 +30,7 @@ func (c *Cache[K, V]) ruledOut(m *miss[K, V]) bool {
 		return true
 	}
 	if c.remembersAbsent(m.hash, m.key) {
-		c.lookups.count(negativeHit)
+		c.lookups.Count(tally.NegativeHit)
 		return true
 	}
 	return false

@@ -26,7 +26,7 @@ func (c *Cache[K, V]) startGuard() error {
 		return fmt.Errorf("cachefilter: %w", err)
 	}
 	if c.guard, c.fed = g, g.HasFeed(); c.fed {
-		c.asOf.Store(int64(longAgo))
+		c.leaseEnd.Store(int64(longAgo))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
@@ -46,13 +47,13 @@ type Stats struct {
 // Stats returns the cache's counters and state. Beside other calls, they belong
 // to no single instant.
 func (c *Cache[K, V]) Stats() Stats {
-	t, loads, lookups := c.totals(), c.loads.Stats(), c.lookups.totals()
+	t, loads, lookups := c.totals(), c.loads.Stats(), c.lookups.Totals()
 	s := Stats{
-		Hits:           lookups[hit],
-		Misses:         lookups[shortcut] + lookups[falsePositive] + lookups[outdated],
-		Shortcuts:      lookups[shortcut],
-		FalsePositives: lookups[falsePositive],
-		NegativeHits:   lookups[negativeHit],
+		Hits:           lookups[tally.Hit],
+		Misses:         lookups[tally.Shortcut] + lookups[tally.FalsePositive] + lookups[tally.Outdated],
+		Shortcuts:      lookups[tally.Shortcut],
+		FalsePositives: lookups[tally.FalsePositive],
+		NegativeHits:   lookups[tally.NegativeHit],
 
 		Evictions:    t.Left[Evicted],
 		Expirations:  t.Left[Expired],

@@ -44,11 +44,16 @@ type plainUse struct{ *Cache[int, int64] }
 func (u plainUse) Get(key int) bool        { _, ok := u.Cache.Get(key); return ok }
 func (u plainUse) Set(key int, cost int64) { u.Cache.Set(key, cost, cost) }
 
-// computeUse writes by Compute.
+// computeUse reads and writes by Compute.
 type computeUse struct{ plainUse }
 
 func (u computeUse) Set(key int, cost int64) {
 	u.Compute(key, func(int64, bool) (int64, Op) { return cost, Store })
+}
+
+func (u computeUse) Get(key int) bool {
+	_, found := u.Compute(key, func(int64, bool) (int64, Op) { return 0, Keep })
+	return found
 }
 
 // loadUse reads by GetOrLoad, from a store that has nothing.

@@ -20,7 +20,7 @@ func (c *Cache[K, V]) Set(key K, value V, cost int64) bool {
 	if c.config.TTLFunc == nil {
 		return c.set(key, value, cost, c.config.TTL, store.Unread)
 	}
-	now := c.clock.Now()
+	now := c.nowFor(c.config.TTL, clock.Never)
 	return c.set(key, value, cost, c.ttlOf(key, value, 0), now)
 }
 
@@ -33,9 +33,8 @@ func (c *Cache[K, V]) SetWithTTL(key K, value V, cost int64, ttl time.Duration) 
 func (c *Cache[K, V]) set(key K, value V, cost int64, ttl time.Duration, now clock.Instant) bool {
 	hash := c.store.Hash(key)
 	if now == store.Unread && (ttl > 0 || c.timers) {
-		now = c.clock.Now()
+		now = c.nowFor(ttl, clock.Never)
 	}
-	c.store.Warm(hash)
 	var r store.Result[K, V]
 	if e := c.newEntry(hash, key, value, cost, ttl, now); e != nil {
 		r = c.store.Put(e, now)

@@ -142,6 +142,14 @@ func (c *Clock) NowFor(deadline Instant) Instant {
 // Recent returns an instant at most MaxAge before the present.
 func (c *Clock) Recent() Instant { return c.NowFor(Never) }
 
+// Horizon returns an instant that is not before the present, and seldom much after it.
+func (c *Clock) Horizon() Instant {
+	if c.window == 0 {
+		return c.Now()
+	}
+	return c.Recent() + farOff
+}
+
 // keep is Now, and keeps the reading.
 func (c *Clock) keep() Instant {
 	ticks := readCounter()

@@ -66,6 +66,9 @@ func (r *Runner[K, V]) NewRequest(ctx context.Context, kind Kind) Request[K, V] 
 func (q *Request[K, V]) Prepare(f *Flight[K, V], key K, load func(context.Context) (V, error), sink Sink[V]) {
 	f.Key, f.load, f.sink, f.refresh, f.done = key, load, sink, q.kind == Refresh, make(chan struct{})
 	f.Alone = load != nil || q.runner.config.LoadMany == nil
+	if q.parent == nil && !f.refresh {
+		f.waiters = 1
+	}
 }
 
 // A Joining is the result of Join.
@@ -81,6 +84,10 @@ const (
 // Join makes the request wait for a flight, its own or another's. It refuses one
 // whose loader began before the given time. The only error is that of a cycle.
 func (q *Request[K, V]) Join(f *Flight[K, V], own bool, notBefore clock.Instant) (Joining, error) {
+	if own && q.parent == nil { // Prepare has counted it, so it cannot be abandoned
+		q.results = append(q.results, Result[K, V]{Own: true, flight: f})
+		return Joined, nil
+	}
 	r := q.runner
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cuckoocache/cuckoocache/concurrent"
@@ -14,7 +15,8 @@ const (
 	// add move several other entries, so it has more than it will hold.
 	filterPlaces = maxMeanFill + 1
 
-	minBuckets = 2
+	minBuckets  = 2
+	resizeChunk = 32 // buckets
 )
 
 // An index is a stripe's current table. Its methods need the stripe's lock.
@@ -49,10 +51,15 @@ func (x *index[K, V]) remove(at position, hash uint64, l Lifetimes) {
 func (x *index[K, V]) resize(buckets int, l Lifetimes) {
 	old := x.Load()
 	next := newTable[K, V](buckets)
-	for e := range old.all {
-		if !next.insert(e, l) { // the filter was unlucky
-			x.resize(grown(buckets), l)
-			return
+	if old != nil {
+		for part := range slices.Chunk(old.buckets, resizeChunk) {
+			prefetchEntries(part) // otherwise each is a cache miss of its own, under the stripe's lock
+			for e := range entriesOf(part) {
+				if !next.insert(e, l) { // the filter was unlucky
+					x.resize(grown(buckets), l)
+					return
+				}
+			}
 		}
 	}
 	x.Store(next)

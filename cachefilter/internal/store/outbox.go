@@ -112,16 +112,3 @@ func (s *Store[K, V, F]) Evict(id policy.ID) (cost int64) {
 	s.check(id.Hash())
 	return cost
 }
-
-// Prefetch implements policy.Store. Its loads do not depend on each other, so
-// the processor overlaps them: first the buckets, then the entries.
-func (s *Store[K, V, F]) Prefetch(ids []policy.ID) {
-	for _, id := range ids {
-		if t := s.values(id.Hash()).Load(); t != nil {
-			t.buckets[homeOf(id.Hash(), len(t.buckets))].control.Load()
-		}
-	}
-	for _, id := range ids {
-		s.Warm(id.Hash())
-	}
-}

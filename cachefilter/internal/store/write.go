@@ -16,21 +16,6 @@ type Result[K comparable, V any] struct {
 // Unread stands for the present time, where the caller has not read the clock.
 const Unread clock.Instant = -1
 
-// Warm loads the entry that is likely to have a hash, so that the cache miss
-// overlaps other work and does not happen under the lock.
-func (s *Store[K, V, F]) Warm(hash uint64) {
-	if t := s.values(hash).Load(); t != nil {
-		b := &t.buckets[homeOf(hash, len(t.buckets))]
-		if marks := tagged(b.control.Load(), hash); marks != 0 {
-			if e := b.slots[firstMarked(marks)].Load(); e != nil {
-				e.Cost()
-			}
-		} else {
-			t.filter.Contains(hash) // it is about to be added
-		}
-	}
-}
-
 // Put makes e the entry for its key, unless the store is closed.
 func (s *Store[K, V, F]) Put(e *Entry[K, V], now clock.Instant) Result[K, V] {
 	st := s.lock(e.ID.Hash())

@@ -34,9 +34,12 @@ func New() Counters {
 }
 
 // Count adds one lookup.
-func (c Counters) Count(o Outcome) {
+func (c Counters) Count(o Outcome) { c.Add(o, 1) }
+
+// Add adds n lookups.
+func (c Counters) Add(o Outcome, n uint64) {
 	if len(c) > 0 {
-		c[lineOf(&o, len(c))][o&7].Add(1)
+		c[lineOf(&o, len(c))][o&7].Add(n)
 	}
 }
 

@@ -1,0 +1,62 @@
+package cachefilter
+
+import (
+	"slices"
+
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/policy"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
+)
+
+// readChunk is how many keys a bulk read looks up together.
+const readChunk = 64
+
+// readHits finds the plain hits among at most readChunk keys: values that are far from
+// their end, and whose use needs no record. It leaves nil for each other key, which
+// read must then decide. The keys share one reading of the clock and one count, and
+// their cache misses overlap.
+func (c *Cache[K, V]) readHits(keys []K, hits *[readChunk]*store.Entry[K, V]) {
+	if c.tracksReads {
+		return
+	}
+	leaseEnd := clock.Instant(c.leaseEnd.Load())
+	var ids [readChunk]policy.ID
+	for i, key := range keys {
+		ids[i] = policy.NewID(c.store.Hash(key), 0)
+	}
+	c.store.Prefetch(ids[:len(keys)])
+	for i, key := range keys {
+		hits[i] = c.store.Lookup(ids[i].Hash(), key)
+	}
+	horizon, n := c.clock.Horizon(), uint64(0)
+	for i, e := range hits[:len(keys)] {
+		if e != nil && horizon < min(e.Expires, leaseEnd) {
+			e.Touch()
+			n++
+		} else {
+			hits[i] = nil
+		}
+	}
+	c.lookups.Add(tally.Hit, n)
+}
+
+// readMany gives found each value that is cached, and returns the keys that must be fetched.
+func (c *Cache[K, V]) readMany(keys []K, by *caller[V], found func(K, V)) (misses []miss[K, V]) {
+	var hits [readChunk]*store.Entry[K, V]
+	left := len(keys)
+	for chunk := range slices.Chunk(keys, readChunk) {
+		c.readHits(chunk, &hits)
+		for i, key := range chunk {
+			if e := hits[i]; e != nil {
+				found(key, e.Value)
+			} else if value, ok, hash := c.read(key, by); ok {
+				found(key, value)
+			} else if m := (miss[K, V]{hash: hash, key: key}); !c.screen(&m) {
+				misses = append(slices.Grow(misses, left-i), m)
+			}
+		}
+		left -= len(chunk)
+	}
+	return misses
+}
