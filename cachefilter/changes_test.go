@@ -36,6 +36,7 @@ func TestValueGivenSoonAfterAChangeEndsWithinMaxLagOfIt(t *testing.T) {
 			"promptly":             func(s *stringStore) { s.Silence(false) },
 			"late":                 func(s *stringStore) { time.Sleep(maxLag / 2); s.Silence(false) },
 			"not, and starts over": func(s *stringStore) { s.Break(); s.Silence(false) },
+			"never":                func(*stringStore) { time.Sleep(maxLag / 2) },
 			"before another":       func(s *stringStore) { s.Silence(false); time.Sleep(maxLag / 2); s.Put("k", 2) },
 		} {
 			t.Run(name+", the feed brings it "+how, func(t *testing.T) {
@@ -46,14 +47,16 @@ func TestValueGivenSoonAfterAChangeEndsWithinMaxLagOfIt(t *testing.T) {
 					s.Silence(true)
 					s.Put("k", 2)
 					changed := time.Now()
-					hinder(&s)
-					mustSync(t, c)
+					if hinder(&s); how != "never" {
+						mustSync(t, c)
+					}
 					give(c)
 					wantValue(t, c, "k", 1)
 					time.Sleep(time.Until(changed.Add(maxLag)))
 					wantLoaded(t, c, "k", 2, nil)
 
-					time.Sleep(maxLag)
+					s.Silence(false)
+					time.Sleep(2 * maxLag)
 					give(c)
 					time.Sleep(time.Minute)
 					wantValue(t, c, "k", 1)

@@ -47,6 +47,16 @@ func (c *Cache[K, V]) coveredUntil(t *store.Timers, asOf clock.Instant) clock.In
 	return max(t.Born, asOf).Plus(c.config.MaxLag)
 }
 
+// bornOfGiven returns when a value that the caller gives now is taken to have been right.
+// It may have been read up to MaxLag ago, before a change that a silent feed holds back.
+// So once a feed has been current, only its lease keeps such a value.
+func (c *Cache[K, V]) bornOfGiven(now clock.Instant) clock.Instant {
+	if c.fed && (c.leaseEnd.Load() > 0 || c.currentAsOf() != longAgo) {
+		return now - clock.Instant(c.config.MaxLag)
+	}
+	return now
+}
+
 // peek returns the entry to serve, or nil, without counting as a use.
 func (c *Cache[K, V]) peek(hash uint64, key K) *store.Entry[K, V] { return c.peekStale(hash, key, 0) }
 

@@ -87,7 +87,7 @@ func TestHotIdleEntryIsWrittenOnceATick(t *testing.T) {
 			c.Get("k")
 			stamps[c.store.Lookup(c.store.Hash("k"), "k").Timers().UsedAt.Load()] = true
 		}
-		if len(stamps) < 9 || len(stamps) > 11 {
+		if len(stamps) < 19 || len(stamps) > 21 {
 			t.Errorf("%d writes in 10 ms", len(stamps))
 		}
 	})

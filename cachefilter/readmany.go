@@ -44,8 +44,8 @@ func (c *Cache[K, V]) readHits(keys []K, hits *[readChunk]*store.Entry[K, V]) {
 // readMany gives found each value that is cached, and returns the keys that must be fetched.
 func (c *Cache[K, V]) readMany(keys []K, by *caller[V], found func(K, V)) (misses []miss[K, V]) {
 	var hits [readChunk]*store.Entry[K, V]
-	left := len(keys)
-	for chunk := range slices.Chunk(keys, readChunk) {
+	for len(keys) > 0 {
+		chunk := keys[:min(len(keys), readChunk)]
 		c.readHits(chunk, &hits)
 		for i, key := range chunk {
 			if e := hits[i]; e != nil {
@@ -53,10 +53,10 @@ func (c *Cache[K, V]) readMany(keys []K, by *caller[V], found func(K, V)) (misse
 			} else if value, ok, hash := c.read(key, by); ok {
 				found(key, value)
 			} else if m := (miss[K, V]{hash: hash, key: key}); !c.screen(&m) {
-				misses = append(slices.Grow(misses, left-i), m)
+				misses = append(slices.Grow(misses, len(keys)-i), m)
 			}
 		}
-		left -= len(chunk)
+		keys = keys[len(chunk):]
 	}
 	return misses
 }

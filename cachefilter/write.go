@@ -58,7 +58,7 @@ func (c *Cache[K, V]) newEntry(hash uint64, key K, value V, cost int64, ttl time
 	e.SetCost(cost)
 	if c.timers {
 		t := e.Timers()
-		t.Born, t.TTL = now, ttl
+		t.Born, t.TTL = c.bornOfGiven(now), ttl
 		t.RefreshAt.Store(int64(now.Plus(c.config.RefreshAfter)))
 		if c.lifetimes.Idle > 0 {
 			t.UsedAt.Store(int64(now))

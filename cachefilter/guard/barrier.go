@@ -62,6 +62,7 @@ func (g *Guard[K]) runBarriers(b *build, feed Feed[K], concurrent bool) {
 			asOf = time.Now() // it may have waited long for its turn
 		}
 		ctx := context.WithValue(b.ctx, barrierTimeKey{}, asOf)
+		ctx = context.WithValue(ctx, barrierSlackKey{}, interval/2)
 		barriers.Go(func() {
 			defer release()
 			g.passBarrier(ctx, b, feed, 0)

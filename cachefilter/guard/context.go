@@ -53,3 +53,13 @@ func ReportWait(ctx context.Context, what string) {
 		l.waitingFor(what)
 	}
 }
+
+type barrierSlackKey struct{}
+
+// BarrierSlack returns how long a call of Barrier with ctx may be held back, so
+// that it can share its work with others. It is a tenth of MaxLag for a routine
+// barrier, and 0 for one that a caller waits for.
+func BarrierSlack(ctx context.Context) time.Duration {
+	slack, _ := ctx.Value(barrierSlackKey{}).(time.Duration)
+	return slack
+}

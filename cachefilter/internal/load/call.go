@@ -19,9 +19,8 @@ type call[K comparable, V any] struct {
 	ran       bool // it reached the loader
 	size      int  // flights when it did
 	flights   []*Flight[K, V]
-	oneFlight [1]*Flight[K, V] // saves most calls an allocation
-	abandoned int              // flights in that slice that have ended
-	began     clock.Instant    // when it was queued, and then when it got a slot
+	abandoned int           // flights in that slice that have ended
+	began     clock.Instant // when it was queued, and then when it got a slot
 	deadline  clock.Instant
 
 	// Guarded by Runner.mu:
