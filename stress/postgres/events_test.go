@@ -3,32 +3,53 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-var events = []struct {
+type event struct {
 	name   string
 	happen func(*world)
-}{
+}
+
+var events = []event{
+	// Most other events empty the caches before a stale value has outlived its bound.
+	{"a quiet spell", func(*world) { time.Sleep(maxLag + replicaLag + 50*time.Millisecond) }},
 	{"an enum's label is renamed", func(w *world) {
 		old := w.oracle.label.last()
 		w.alter(w.oracle.label, old+1, fmt.Sprintf("ALTER TYPE label RENAME VALUE '%d' TO '%d'", old, old+1))
 	}},
 	{"two columns swap names", func(w *world) {
-		w.alter(w.oracle.side, 1-w.oracle.side.last(), `
-			ALTER TABLE app.items RENAME side TO swapping;
-			ALTER TABLE app.items RENAME other_side TO side;
-			ALTER TABLE app.items RENAME swapping TO other_side`)
+		w.alter(w.oracle.side, 1-w.oracle.side.last(), swapSQL("side", "other_side"))
 	}},
 	{"a column is dropped and added with a default", func(w *world) {
 		next := w.oracle.edition.last() + 1
 		w.alter(w.oracle.edition, next, fmt.Sprintf("ALTER TABLE app.items DROP edition, ADD edition int DEFAULT %d", next))
 	}},
+	{"a column that writers change is dropped and added", func(w *world) {
+		w.exec(`LOCK app.items;
+			UPDATE app.items SET version = version + ` + noteNumber + `;
+			ALTER TABLE app.items DROP note, ADD note text, ALTER note SET STORAGE EXTERNAL`)
+	}},
+	{"the ignored column swaps names with one that writers change", func(w *world) {
+		w.exec("LOCK app.items; UPDATE app.items SET touched = version;" + swapSQL("touched", "version"))
+	}},
+	{"every row is touched", (*world).touch},
+	{"a setting changes how keys are spelled", func(w *world) { w.must(w.primary.Set("bytea_output", "escape")) }},
 	{"the table is rewritten", func(w *world) { w.exec("VACUUM FULL app.items") }},
 	{"the table is truncated", (*world).truncate},
 	{"rows are inserted while the table is out of the publication", (*world).insertUnpublished},
+	{"rows are inserted while an unpublishing waits for a standby", (*world).insertBehindUnpublishing},
+	{"the table is published beside a transaction that has yet to write to it", func(w *world) { w.publishBeside(w.writeLater) }},
+	{"the table is published beside a transaction that has written to it", func(w *world) { w.publishBeside(w.writeEarlier) }},
+	{"a partition is attached beside an open transaction, and detached", (*world).attachAndDetach},
+	{"a huge subtransaction is rolled back", func(w *world) { w.runScript(w.rng, "COMMIT", (*script).hugeRollback) }},
+	{"a commit is streamed long before it is visible", (*world).commitSlowly},
+	{"a table with no columns gets a row", func(w *world) {
+		w.withoutRescan(func() { w.exec("INSERT INTO app.nothing DEFAULT VALUES") })
+	}},
 	{"commits become asynchronous", func(w *world) { w.must(w.primary.Set("synchronous_commit", "off")) }},
 	{"the WAL senders are killed", func(w *world) { w.kill("backend_type = 'walsender'") }},
 	{"the other connections are killed", func(w *world) { w.kill("backend_type = 'client backend'") }},
@@ -42,6 +63,27 @@ func (w *world) alter(r *register, value int, sql string) {
 	acknowledged()
 }
 
+func swapSQL(a, b string) string {
+	return fmt.Sprintf(`
+		ALTER TABLE app.items RENAME %[1]s TO swapping;
+		ALTER TABLE app.items RENAME %[2]s TO %[1]s;
+		ALTER TABLE app.items RENAME swapping TO %[2]s`, a, b)
+}
+
+// touch checks that a change to nothing but an ignored column drops no value.
+func (w *world) touch() {
+	if w.ignoring == nil {
+		return
+	}
+	w.withoutRescan(func() {
+		before := w.ignoring.mirror.updates.Load()
+		w.exec("UPDATE app.items SET touched = touched + 1")
+		if w.ignoring.sync(); w.ignoring.mirror.updates.Load() != before {
+			w.ignoring.failf("touching the rows dropped their values")
+		}
+	})
+}
+
 func (w *world) kill(which string) {
 	w.exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() AND " + which)
 }
@@ -49,34 +91,60 @@ func (w *world) kill(which string) {
 func (w *world) truncate() {
 	w.writing.Lock()
 	defer w.writing.Unlock()
-	var acknowledgements []func()
-	for len(w.idle) > 0 {
-		acknowledgements = append(acknowledgements, (<-w.idle).version.begin(absent))
-	}
+	w.take(cap(w.idle))
+	acknowledged := beginAll(w.oracle.allRows(), absent)
 	w.exec("TRUNCATE app.items")
-	for _, acknowledged := range acknowledgements {
-		acknowledged()
-	}
+	acknowledged()
 }
 
-// insertUnpublished is one transaction, so no barrier sees the table while it is away.
-func (w *world) insertUnpublished() {
-	leave, table, comeBack := "ALTER TABLE app.items SET SCHEMA attic", "attic.items", "ALTER TABLE attic.items SET SCHEMA app"
-	if !w.bySchema {
-		leave, table, comeBack = "ALTER PUBLICATION keys DROP TABLE app.items", "app.items", "ALTER PUBLICATION keys ADD TABLE app.items"
+// commitSlowly has the replicas load rows after the stream has brought their change.
+func (w *world) commitSlowly() {
+	w.writing.RLock()
+	defer w.writing.RUnlock()
+	updated, inserted := w.take(10), w.newRows("", 5)
+	rows := slices.Concat(updated, inserted)
+	defer w.release(rows...)
+	sql := insertSQL("app.items", chosenKeys(keysOf(inserted)...), 1)
+	for _, row := range updated {
+		sql += "; " + changeSQL(w.rng, row.key, row.version.last()+1)
 	}
-	var keys []string
-	w.connect(w.primary, func(ctx context.Context, conn *pgx.Conn) error {
-		batch := new(pgx.Batch)
-		batch.Queue(leave)
-		batch.Queue("INSERT INTO " + table + " (version) SELECT 1 FROM generate_series(1, 20) RETURNING key").Query(func(rows pgx.Rows) (err error) {
-			keys, err = pgx.CollectRows(rows, pgx.RowTo[string])
-			return err
-		})
-		batch.Queue(comeBack)
-		return conn.SendBatch(ctx, batch).Close()
+	for _, row := range rows {
+		defer row.version.begin(row.version.last() + 1)()
+	}
+	w.stall(sql, func() {
+		time.Sleep(20 * time.Millisecond) // for the stream
+		w.eachReplica(func(r *replica) { r.read(false, keysOf(rows)...) })
 	})
-	w.release(w.record(keys)...)
+}
+
+// stall commits sql, and calls meanwhile when that is in the log and not yet visible.
+func (w *world) stall(sql string, meanwhile func()) {
+	const stalled = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+	w.connect(w.primary, func(ctx context.Context, conn *pgx.Conn) error {
+		committing := conn.PgConn().Exec(ctx, "SET synchronous_commit = on; "+sql)
+		w.await(w.primary, "EXISTS (SELECT"+stalled+")")
+		meanwhile()
+		w.exec("SELECT pg_cancel_backend(pid)" + stalled) // which ends the wait, not the commit
+		return committing.Close()
+	})
+}
+
+// withoutRescan checks that a change leaves each replica with the feed that it had.
+func (w *world) withoutRescan(change func()) {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	scans := func() (n uint64) {
+		w.eachReplica((*replica).sync)
+		for _, r := range w.replicas {
+			n += r.cache.Stats().Guard.Rebuilds
+		}
+		return n
+	}
+	before := scans()
+	change()
+	if n := scans() - before; n > 0 {
+		w.failf("%d replicas scanned the table again", n)
+	}
 }
 
 // switchOver loses no commit. It leaves the old primary running and read-only,
@@ -86,15 +154,9 @@ func (w *world) switchOver() {
 	defer w.writing.Unlock()
 	end := query[string](w, w.primary, "SELECT pg_logical_emit_message(true, 'switchover', '')::text")[0]
 	w.must(w.primary.Fence())
-	for deadline := time.Now().Add(patience); !query[bool](w, w.standby, "SELECT pg_last_wal_replay_lsn() >= '"+end+"'")[0]; {
-		if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
-			w.t.Fatal("the standby did not catch up")
-		}
-	}
+	w.await(w.standby, "pg_last_wal_replay_lsn() >= '"+end+"'")
 	w.must(w.standby.Promote())
-	for query[string](w, w.primary, "SHOW default_transaction_read_only")[0] != "on" {
-		time.Sleep(time.Millisecond)
-	}
+	w.await(w.primary, "current_setting('default_transaction_read_only')::bool")
 	w.primary, w.standby = w.standby, w.primary
 	for _, pool := range w.pools {
 		pool.Reset() // loaders must read the primary

@@ -60,11 +60,13 @@ func (r *register) check(what string, value int, since time.Time) error {
 	return fmt.Errorf("%s is %d, which it never was", what, value)
 }
 
-// An item is what the loaders read. The row's writers change Version, and the
-// rest changes only by DDL, of which the stream says nothing.
+// An item is what the loaders read. The row's writers change Version, Rate is
+// joined from another table, and the rest changes only by DDL, of which the stream
+// says nothing.
 type item struct {
 	Key     string
 	Version int
+	Rate    int
 	Label   int // that of the one value of an enum
 	Side    int // one of two columns that swap names
 	Edition int // a column that is dropped, and added with a new default
@@ -75,41 +77,59 @@ const absent = 0
 
 // An oracle knows what the table has held, and when.
 type oracle struct {
-	label, side, edition *register
-	rows                 sync.Map // key → *register of its version
+	rate, label, side, edition *register
+	rows                       sync.Map // key → *register of its version
 }
 
-// inserted records a row whose key is known only now that it has committed.
-func (o *oracle) inserted(key string) *register {
-	row := newRegister()
-	row.begin(1)()
-	o.rows.Store(key, row)
-	return row
+// add records a key that had no row, and the versions that it has had since.
+func (o *oracle) add(key string, versions ...int) row {
+	r := row{key, newRegister()}
+	for _, version := range versions {
+		r.version.begin(version)()
+	}
+	o.rows.Store(key, r.version)
+	return r
+}
+
+// allRows also returns those that do not exist now.
+func (o *oracle) allRows() (rows []row) {
+	for key, version := range o.rows.Range {
+		rows = append(rows, row{key.(string), version.(*register)})
+	}
+	return rows
 }
 
 // An answer is the result of one read, and how old it may be.
 type answer struct {
 	key         string
-	item        item // zero if not found
+	item        item
+	found       bool
+	joined      bool // the replica follows the table of rates
 	rowSince    time.Time
 	absentSince time.Time
-	schemaSince time.Time
+	restSince   time.Time
 }
 
 func (o *oracle) check(a answer) error {
 	row, known := o.rows.Load(a.key)
 	switch {
-	case a.item.Version != absent && a.item.Key != a.key:
+	case a.found && a.item.Key != a.key:
 		return fmt.Errorf("got the row of %q", a.item.Key)
 	case !known: // an insert may be under way, or its reply was lost
 		return nil
-	case a.item.Version == absent:
+	case !a.found:
 		return row.(*register).check("the row is denied: its version", absent, a.absentSince)
+	case a.item.Version == absent:
+		return row.(*register).check("the list is empty: its row's version", absent, a.rowSince)
 	}
-	return cmp.Or(
+	err := cmp.Or(
 		row.(*register).check("the version", a.item.Version, a.rowSince),
-		o.label.check("the enum's label", a.item.Label, a.schemaSince),
-		o.side.check("the swapped column", a.item.Side, a.schemaSince),
-		o.edition.check("the replaced column", a.item.Edition, a.schemaSince),
+		o.label.check("the enum's label", a.item.Label, a.restSince),
+		o.side.check("the swapped column", a.item.Side, a.restSince),
+		o.edition.check("the replaced column", a.item.Edition, a.restSince),
 	)
+	if err == nil && a.joined {
+		err = o.rate.check("the joined rate", a.item.Rate, a.restSince)
+	}
+	return err
 }

@@ -1,112 +1,123 @@
 package postgres
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/goleak"
 
-	"github.com/cuckoocache/cuckoocache/cachefilter"
 	"github.com/cuckoocache/cuckoocache/internal/pgtest"
 	"github.com/cuckoocache/cuckoocache/internal/testseed"
 )
 
-var rounds = flag.Int("rounds", 1, "how many times to run, each on new servers")
+var (
+	rounds = flag.Int("rounds", 1, "how many times to run, each on new servers")
+	only   = flag.String("event", "", "run only the events whose names contain this")
+)
 
 const (
 	patience        = 30 * time.Second
 	writers         = 3
-	readersPerCache = 3
-	database        = "shop"
+	readersPerCache = 2
 )
-
-// The database is LATIN1 and its clients speak UTF-8, so the keys need converting.
-const schema = `
-	CREATE SCHEMA app;
-	CREATE SCHEMA attic;
-	CREATE SEQUENCE ids;
-	CREATE TYPE label AS ENUM ('0');
-	CREATE TABLE app.items (
-		key text PRIMARY KEY DEFAULT 'José ' || nextval('ids'),
-		version int NOT NULL DEFAULT 1,
-		label label DEFAULT enum_first(NULL::label),
-		side int DEFAULT 0, other_side int DEFAULT 1,
-		edition int DEFAULT 0)`
-
-func keyOf(id int64) string { return fmt.Sprint("José ", id) }
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestNoRowIsDeniedAndNoValueIsTooOld(t *testing.T) {
 	if testing.Short() {
-		t.Skip("starts two servers")
+		t.Skip("starts three servers")
 	}
 	seed := testseed.Seed(t)
 	for round := range *rounds {
-		if !t.Run(fmt.Sprint("round ", round), func(t *testing.T) { newWorld(t).run(testseed.Fork(seed, round)) }) {
+		if !t.Run(fmt.Sprint("round ", round), func(t *testing.T) { newWorld(t, layoutOf(round), testseed.Fork(seed, round)).run() }) {
 			break
 		}
 	}
 }
 
-// A world is two servers, the replicas of a service, and other programs that write.
+// A world is the servers, the replicas of a service, and other programs that write.
 type world struct {
-	t                *testing.T
-	primary, standby *pgtest.Cluster
-	bySchema         bool   // how the table is published
-	dsn              string // of whichever server takes writes
-	pools            []*pgxpool.Pool
-	writersPool      *pgxpool.Pool
-	replicas         []*replica
-	oracle           oracle
+	t   *testing.T
+	rng *rand.Rand // for the events
+	layout
+	primary, standby, delayed *pgtest.Cluster
+	pools                     []*pgxpool.Pool
+	first, second, ofStandby  process
+	tallies                   map[string]tally
+	writersPool               *pgxpool.Pool
+	replicas                  []*replica
+	oracle                    oracle
 
-	writing sync.RWMutex // an event takes it to hold the writers up
-	idle    chan row     // the rows that exist and that no writer is changing
-	lastID  atomic.Int64
-	event   atomic.Pointer[string]
-	over    atomic.Bool
+	writtenThrough, joined, ignoring *replica // those with writers of their own; the last may be nil
+
+	writing      sync.RWMutex // an event takes it to hold the writers up
+	scripting    sync.Mutex   // one script's ballast would have another streamed early
+	idle         chan row     // the rows that exist and that no writer is changing
+	lastID       atomic.Int64 // that the server made
+	chosenIDs    atomic.Int64
+	largeCommits atomic.Int64
+	event        atomic.Pointer[string]
+	failed       atomic.Bool
 }
 
-func newWorld(t *testing.T) *world {
-	w := &world{t: t, primary: pgtest.New(t), idle: make(chan row, 2*maxRows)}
-	w.oracle.label, w.oracle.side, w.oracle.edition = newRegister(), newRegister(), newRegister()
+func newWorld(t *testing.T, layout layout, rng *rand.Rand) *world {
+	w := &world{t: t, rng: rng, layout: layout, idle: make(chan row, 2*maxRows), tallies: make(map[string]tally)}
+	w.oracle.rate, w.oracle.label, w.oracle.side, w.oracle.edition = newRegister(), newRegister(), newRegister(), newRegister()
 	w.event.Store(new("the start"))
-
-	w.must(w.primary.Exec("CREATE DATABASE " + database + " ENCODING 'LATIN1' TEMPLATE template0"))
-	w.exec(schema)
-	if w.bySchema = query[int](w, w.primary, "SELECT current_setting('server_version_num')::int")[0] >= 15_00_00; w.bySchema {
-		w.exec("CREATE PUBLICATION keys FOR TABLES IN SCHEMA app")
-	} else {
-		w.exec("CREATE PUBLICATION keys FOR TABLE app.items")
-	}
-	w.standby = pgtest.ForTest(t, w.primary.Standby)
-	w.dsn = pgtest.FailoverDSN("postgres", database, w.primary.Addr, w.standby.Addr)
-
-	w.writersPool = w.newPool()
-	w.replicas = []*replica{
-		w.newReplica("exact", cachefilter.Config[string, item]{NegativeTTL: time.Hour}),
-		w.newReplica("audited", cachefilter.Config[string, item]{Audit: 0.02, MaxBatch: 8}),
-		w.newReplica("eventual", cachefilter.Config[string, item]{NegativeTTL: time.Hour, EventualAbsent: true}),
-	}
+	w.startServers()
+	t.Logf("%+v", w.layout)
+	w.writersPool = w.newPool(w.dsn("postgres") + "&default_query_exec_mode=exec&pool_max_conns=8")
+	w.startProcesses()
 	return w
 }
 
-func (w *world) run(rng *rand.Rand) {
+func (w *world) run() {
+	var pending []event
+	for _, i := range w.rng.Perm(len(events)) {
+		if strings.Contains(events[i].name, *only) {
+			pending = append(pending, events[i])
+		}
+	}
+	for len(pending) > 0 && !w.t.Failed() {
+		pending = w.runReplicas(pending)
+	}
+	if *only == "" && !w.t.Failed() {
+		w.checkCoverage()
+	}
+}
+
+// runReplicas takes new replicas through some of the events, and returns the rest.
+// It ends at the second rescan, since a guard doubles its pause before each.
+func (w *world) runReplicas(events []event) (rest []event) {
+	w.startReplicas()
+	defer w.closeReplicas()
+	defer w.startTraffic()()
+	w.settle()
+	for len(events) > 0 && w.joined.cache.Stats().Guard.Rebuilds < 2 && !w.t.Failed() {
+		began := time.Now()
+		w.event.Store(&events[0].name)
+		events[0].happen(w)
+		w.settle()
+		w.t.Logf("%s (%.1f s)", events[0].name, time.Since(began).Seconds())
+		events = events[1:]
+	}
+	return events
+}
+
+func (w *world) startTraffic() (stop func()) {
 	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer w.over.Store(true)
+	var stopped atomic.Bool
 	repeat := func(step func(*rand.Rand)) {
-		rng := testseed.Fork(rng.Uint64(), 0)
+		rng := testseed.Fork(w.rng.Uint64(), 0)
 		workers.Go(func() {
-			for !w.over.Load() {
+			for !stopped.Load() && !w.t.Failed() {
 				step(rng)
 				time.Sleep(time.Duration(rng.IntN(4000)) * time.Microsecond)
 			}
@@ -115,23 +126,15 @@ func (w *world) run(rng *rand.Rand) {
 	for range writers {
 		repeat(w.write)
 	}
+	repeat(w.writeMuch)
+	repeat(w.writeThrough)
+	repeat(w.changeRate)
 	for _, r := range w.replicas {
 		for range readersPerCache {
 			repeat(r.readSome)
 		}
 	}
-
-	w.settle()
-	for _, i := range rng.Perm(len(events)) {
-		if w.t.Failed() {
-			return
-		}
-		w.t.Log(events[i].name)
-		w.event.Store(&events[i].name)
-		events[i].happen(w)
-		w.settle()
-	}
-	w.checkCoverage()
+	return func() { stopped.Store(true); workers.Wait() }
 }
 
 // readSome asks for rows that exist, that are deleted, and that are about to be made.
@@ -144,69 +147,65 @@ func (r *replica) readSome(rng *rand.Rand) {
 	r.read(false, keys...)
 }
 
-// settle has each replica catch up and read every row. That shows at once what
-// an event left wrong, and fills the caches for the next.
+// settle has each replica catch up, compares its keys with the table's, and has it
+// read every row. That shows at once what an event left wrong, and fills the
+// caches for the next.
 func (w *world) settle() {
+	w.eachReplica((*replica).sync)
+	time.Sleep(50 * time.Millisecond) // of work beside guards that are trusted
+	w.compareKeys()
+	keys := keysOf(w.oracle.allRows())
+	w.eachReplica(func(r *replica) { r.read(false, keys...) })
+}
+
+func (w *world) compareKeys() {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	keys := query[string](w, w.primary, "SELECT key FROM app.items")
+	w.eachReplica(func(r *replica) { r.compareKeys(keys) })
+}
+
+// eachReplica runs step for all of them side by side.
+func (w *world) eachReplica(step func(*replica)) {
+	var steps sync.WaitGroup
+	defer steps.Wait()
 	for _, r := range w.replicas {
-		r.sync()
+		steps.Go(func() { step(r) })
 	}
-	time.Sleep(100 * time.Millisecond) // of work beside guards that are trusted
-	var keys []string
-	for key := range w.oracle.rows.Range {
-		keys = append(keys, key.(string))
-	}
+}
+
+// A tally is how much the replicas of one name were put to the test.
+type tally struct {
+	keyless, eventual                         bool
+	found, denied, ruledOut, audited, rescans uint64
+}
+
+func (w *world) closeReplicas() {
 	for _, r := range w.replicas {
-		r.read(false, keys...)
+		s, sum := r.checkedStats(), w.tallies[r.name]
+		w.tallies[r.name] = tally{
+			r.feed.InvalidateOnly, r.config.EventualAbsent, sum.found + r.found.Load(), sum.denied + r.denied.Load(),
+			sum.ruledOut + s.Saved, sum.audited + s.Audited, sum.rescans + s.Rebuilds,
+		}
+		r.cache.Close()
 	}
+	w.replicas = nil
 }
 
 // checkCoverage fails a round that passed only because nothing was put to the test.
 func (w *world) checkCoverage() {
-	for _, r := range w.replicas {
-		s := r.cache.Stats()
-		w.t.Logf("%s: %d rows found, %d not; %d loads; %+v", r.name, r.found.Load(), r.denied.Load(), s.Loads, s.Guard)
-		if r.found.Load() == 0 || s.Guard.Saved == 0 || s.Guard.Rebuilds == 0 || s.Guard.Wrong > 0 {
-			w.t.Errorf("replica %s: want rows found, queries saved, rescans, and no wrong answer", r.name)
+	if w.t.Log(w.largeCommits.Load(), "large transactions committed"); w.largeCommits.Load() == 0 {
+		w.t.Error("want large transactions")
+	}
+	for name, n := range w.tallies {
+		w.t.Logf("%s: %+v", name, n)
+		if n.found == 0 || n.denied == 0 || n.rescans == 0 {
+			w.t.Errorf("replica %q: want rows found and not found, and rescans", name)
+		}
+		if (n.ruledOut == 0) != n.keyless || n.audited == 0 && !n.keyless && !n.eventual {
+			w.t.Errorf("replica %q: want keys ruled out and audited if it has a filter, and only then", name)
 		}
 	}
-}
-
-func (w *world) newPool() *pgxpool.Pool {
-	pool, err := pgxpool.New(context.Background(), w.dsn+"&client_encoding=UTF8")
-	w.must(err)
-	w.t.Cleanup(pool.Close)
-	w.pools = append(w.pools, pool)
-	return pool
-}
-
-// exec runs SQL on the primary, as one transaction.
-func (w *world) exec(sql string) {
-	w.t.Helper()
-	w.connect(w.primary, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sql)
-		return err
-	})
-}
-
-func query[T any](w *world, server *pgtest.Cluster, sql string) (column []T) {
-	w.t.Helper()
-	w.connect(server, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		rows, _ := conn.Query(ctx, sql)
-		column, err = pgx.CollectRows(rows, pgx.RowTo[T])
-		return err
-	})
-	return column
-}
-
-// connect uses a new connection, which no earlier event can have killed.
-func (w *world) connect(server *pgtest.Cluster, use func(context.Context, *pgx.Conn) error) {
-	w.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, pgtest.DSN(server.Addr, "postgres", database)+"&client_encoding=UTF8&default_query_exec_mode=exec")
-	w.must(err)
-	defer conn.Close(ctx) //nolint:errcheck // its work is done
-	w.must(use(ctx, conn))
 }
 
 // must is for the test's own goroutine, and failf for any.
@@ -218,7 +217,7 @@ func (w *world) must(err error) {
 }
 
 func (w *world) failf(format string, args ...any) {
-	if !w.over.Swap(true) {
+	if !w.failed.Swap(true) {
 		w.t.Errorf("after %s: %s", *w.event.Load(), fmt.Sprintf(format, args...))
 	}
 }
