@@ -95,7 +95,9 @@ func (w *world) newReplica() *redistest.Server {
 // promoteReplica loses what the primary did not pass on, and what is sent to it while it hangs.
 func (w *world) promoteReplica() {
 	replica := w.newReplica()
-	w.must(replica.Client(w.t).Do(w.t.Context(), "replicaof", "no", "one").Err())
+	client := replica.Client(w.t)
+	w.must(client.Do(w.t.Context(), "replicaof", "no", "one").Err())
+	w.must(client.ConfigRewrite(w.t.Context()).Err()) // or a restart would make it a replica again
 	time.Sleep(100 * time.Millisecond)
 	w.must(w.redis.Pause(true))
 	w.withoutRedis()
