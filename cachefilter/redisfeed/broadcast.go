@@ -119,7 +119,7 @@ func (f *memberFeed[K]) Follow(ctx context.Context, apply func(guard.Change[K]))
 func (f *memberFeed[K]) Barrier(ctx context.Context) error {
 	r, number := f.reporter, newID()
 	select {
-	case <-r.failures: // from before the call
+	case <-r.failures: //nolint:errcheck // it is from before the call
 	default:
 	}
 	r.enqueue(func(b *batch) { b.echo = number })

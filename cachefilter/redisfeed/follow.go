@@ -146,7 +146,7 @@ func (f *follower[K]) step(ctx context.Context, apply func(guard.Change[K])) err
 }
 
 func (f *follower[K]) Barrier(ctx context.Context) error {
-	call := barrierCall{ctx: ctx, passed: make(chan struct{})}
+	call := barrierCall{ctx: ctx, slack: guard.BarrierSlack(ctx), passed: make(chan struct{})}
 	for calls := f.calls; ; calls = nil {
 		select {
 		case calls <- call:

@@ -333,6 +333,39 @@ func (f *fleet) guard(maxLag time.Duration) *guard.Guard[string] {
 	return g
 }
 
+func TestRoutineBarriersShareTheBeatAndOthersDoNotWait(t *testing.T) {
+	withFleet(t, func(f *fleet) {
+		f.idle.Store(true)
+		source := f.source(nil)
+		f.relay(source)
+		var g *guard.Guard[string]
+		for range 10 {
+			g = f.guard(0)
+			defer g.Close()
+		}
+		time.Sleep(time.Second)
+		before := source.barriers.Load()
+		time.Sleep(10 * time.Second)
+		if n := source.barriers.Load() - before; n > 51 || source.opened.Load() != 1 {
+			f.t.Errorf("%d barriers in 10 s on %d feeds, want one for each beat on one feed", n, source.opened.Load())
+		}
+		for range 10 {
+			began := time.Now()
+			if err := g.Sync(f.ctx); err != nil || time.Since(began) > 10*time.Millisecond {
+				f.t.Errorf("Sync took %v: %v", time.Since(began), err)
+			}
+		}
+
+		hasty := f.guard(100 * time.Millisecond)
+		defer hasty.Close()
+		for range 100 {
+			if time.Sleep(7 * time.Millisecond); hasty.Stats().State != guard.Trusted {
+				f.t.Fatalf("with a MaxLag shorter than a beat: %+v", hasty.Stats())
+			}
+		}
+	})
+}
+
 func TestFloodOfBarriersDoesNotMultiplyThePushes(t *testing.T) {
 	withFleet(t, func(f *fleet) {
 		f.idle.Store(true)
