@@ -101,7 +101,7 @@ type Config[K comparable, V any] struct {
 	Source guard.Source[K]
 
 	// MaxLag is how long a change by another writer to the Source's store may
-	// go unseen. The default is 2 s.
+	// go unseen. The default is 2 s. It and EventualAbsent have no effect without a Source.
 	MaxLag time.Duration
 
 	// ReplicaLag says that the loader may read a copy of the store that is up to this

@@ -9,8 +9,9 @@ import (
 )
 
 // Stats describes a cache. The counters only grow; Clear does not reset them.
+// [Ristretto.Stats] fills the fields that apply.
 type Stats struct {
-	// Lookups by Get, GetOrLoad and GetOrLoadMany. Zero without Config.Metrics.
+	// Lookups by Get and the methods that load. Zero without Config.Metrics.
 	Hits           uint64
 	Misses         uint64
 	Shortcuts      uint64 // misses that the filter answered alone
