@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,6 +20,8 @@ func TestPublishing(t *testing.T) {
 		"a key's label is renamed beside an open write": labelSpansWrite,
 		"a new table waits for open writes only once":   newTableWaitsOnce,
 		"an ancestor is published for a moment":         passingAncestor,
+		"a partitioned table enters a published schema": rootEntersSchema,
+		"its move out is logged and not yet visible":    rootLeavesInvisibly,
 		"a table is an exception":                       exceptedTable,
 	})
 }
@@ -114,6 +117,45 @@ func passingAncestor(t *testing.T, cluster *pgtest.Cluster) {
 	db.exec("ALTER PUBLICATION keys ADD TABLE everyone; INSERT INTO users VALUES (1, 'renamed'); ALTER PUBLICATION keys DROP TABLE everyone")
 	r.sync()
 	r.want(1, "renamed")
+}
+
+// followRoot follows a table whose partition is published only through the root's schema.
+func followRoot(t *testing.T, cluster *pgtest.Cluster) (*database, replica) {
+	t.Helper()
+	db := newDatabase(t, cluster, `
+		CREATE SCHEMA away;
+		CREATE TABLE users (id bigint PRIMARY KEY, name text) PARTITION BY RANGE (id);
+		CREATE TABLE away.part PARTITION OF users DEFAULT`)
+	db.needs(15)
+	db.exec("CREATE PUBLICATION keys FOR TABLES IN SCHEMA public")
+	return db, db.start(pgfeed.Config[int64]{Conn: db.connect(db.pool, ""), Table: "users"}, db.pool, shortLag).ready()
+}
+
+// A sender that has passed over a partition's row is not told that its root has moved.
+func rootEntersSchema(t *testing.T, cluster *pgtest.Cluster) {
+	db, r := followRoot(t, cluster)
+	db.exec("ALTER TABLE users SET SCHEMA away; INSERT INTO away.users VALUES (1, 'passed over'); ALTER TABLE away.users SET SCHEMA public")
+	r.sync()
+	db.exec("INSERT INTO users VALUES (2, 'published')")
+	r.sync()
+	r.want(2, "published")
+}
+
+func rootLeavesInvisibly(t *testing.T, cluster *pgtest.Cluster) {
+	db, r := followRoot(t, cluster)
+	writer := db.newPool(db.dsn()+"&pool_max_conns=1", nil)
+	// Only a connection's first insert into a partition locks the root.
+	_, err := writer.Exec(db.ctx, "BEGIN; INSERT INTO away.part VALUES (1, ''); ROLLBACK")
+	db.must(err)
+	defer db.stall("ALTER TABLE users SET SCHEMA away")()
+	_, err = writer.Exec(db.ctx, "INSERT INTO away.part VALUES (1, 'unstreamed')")
+	db.must(err)
+	ctx, cancel := context.WithTimeout(db.ctx, time.Second)
+	defer cancel()
+	if r.Sync(ctx) == nil {
+		t.Fatalf("Sync passed without the row: %+v", r.guardStats())
+	}
+	wantRescanToWait(db, r.guardStats)
 }
 
 // FOR ALL TABLES EXCEPT, after version 18, lists its exceptions where other

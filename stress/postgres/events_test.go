@@ -44,6 +44,8 @@ var events = []event{
 	{"rows are inserted while an unpublishing waits for a standby", (*world).insertBehindUnpublishing},
 	{"the table is published beside a transaction that has yet to write to it", func(w *world) { w.publishBeside(w.writeLater) }},
 	{"the table is published beside a transaction that has written to it", func(w *world) { w.publishBeside(w.writeEarlier) }},
+	{"a partitioned table is filled, and then moved into the published schema", (*world).fillAndMoveIn},
+	{"rows are inserted into a partition while its root's move waits for a standby", (*world).insertBehindMove},
 	{"a partition is attached beside an open transaction, and detached", (*world).attachAndDetach},
 	{"a huge subtransaction is rolled back", func(w *world) { w.runScript(w.rng, "COMMIT", (*script).hugeRollback) }},
 	{"a commit is streamed long before it is visible", (*world).commitSlowly},

@@ -29,7 +29,7 @@ func (w *world) insertRows(table string, rows []row, commit func(insert string))
 	acknowledged := beginAll(rows, 1)
 	commit(insertSQL(table, chosenKeys(keysOf(rows)...), 1))
 	acknowledged()
-	w.eachReplica(func(r *replica) { r.read(false, keysOf(rows)...) })
+	w.eachReplica(func(r *replica) { r.readWithin(maxLag/2, false, keysOf(rows)) }) // the table may be locked
 }
 
 // insertBehindUnpublishing inserts rows that are not streamed, while the catalog
@@ -40,6 +40,43 @@ func (w *world) insertBehindUnpublishing() {
 		w.insertRows("app.items", w.newRows("", 20), w.exec)
 	})
 	w.exec("ALTER PUBLICATION keys ADD " + w.published())
+}
+
+// moveRoot runs a change to the schema that alone publishes the table's partition.
+func (w *world) moveRoot(leave func(sql string)) {
+	if !w.partitioned || !w.bySchema {
+		return
+	}
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	w.exec("ALTER TABLE attic.early RESET (fillfactor)") // so that the server decides afresh whether to stream it
+	leave("ALTER TABLE app.items SET SCHEMA attic")
+	w.exec("ALTER TABLE attic.items SET SCHEMA app")
+}
+
+func (w *world) fillAndMoveIn() {
+	w.moveRoot(func(leave string) {
+		w.exec(leave)
+		w.insertRows("attic.items", w.newRows("", 5), w.exec)
+	})
+}
+
+func (w *world) insertBehindMove() {
+	w.moveRoot(func(leave string) {
+		w.connect(w.primary, func(ctx context.Context, conn *pgx.Conn) error {
+			// Only a connection's first insert into a partition locks the root.
+			_, err := conn.Exec(ctx, "BEGIN; "+insertSQL("attic.early", chosenKeys("A"), 1)+"; ROLLBACK")
+			w.must(err)
+			w.stall(leave, func() {
+				w.insertRows("attic.early", w.newRows("", 5), func(insert string) {
+					_, err = conn.Exec(ctx, insert)
+					w.must(err)
+					w.awaitScans()
+				})
+			})
+			return nil
+		})
+	})
 }
 
 // An openTransaction calls publish in the middle of a transaction that inserts the rows.

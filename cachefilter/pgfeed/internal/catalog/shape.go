@@ -84,7 +84,7 @@ type relation struct {
 	KeyInIdentity       bool   // and the whole row, if columns are ignored
 	Derived             string // a generated column that is not ignored, and reads one that is
 	RowSecurity         bool
-	Stamps              []Stamp // of the rows that list it, and that link it to the table
+	Stamps              []Stamp // of the rows that list it, link it to the table, or give its partitions a schema
 	Version             string
 	Storage             uint32 // changes when it is truncated or rewritten
 }
@@ -112,16 +112,17 @@ const familyQuery = `
 	        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = ANY ($4)
 	        WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND g.attname <> ALL ($4) AND adbin::text ~ format(':varattno %s ', a.attnum)),
 	       row_security_active(c.oid),
-	       array_remove(ARRAY[family.link, r.xmin::text || ',' || r.xmax::text, s.xmin::text || ',' || s.xmax::text], NULL),
-	       concat_ws(',',
-	           -- The row type is rewritten when the table changes its name or schema.
-	           (SELECT xmin FROM pg_type WHERE oid = c.reltype),
+	       array_remove(ARRAY[family.link, r.xmin::text || ',' || r.xmax::text, s.xmin::text || ',' || s.xmax::text,
+	                          CASE c.relkind WHEN 'p' THEN concat(t.xmin, ',', t.xmax) END], NULL),
+	       concat_ws(',', t.xmin,
 	           -- Under its root's name, the stream does not show a partition's replica identity.
 	           CASE WHEN p.pubviaroot AND family.depth > 0 THEN concat(c.xmin, ',', i.xmin) END),
 	       c.relfilenode
 	FROM (SELECT * FROM tree UNION ALL SELECT oid, 0, depth, link FROM ancestors WHERE depth < 0) AS family
 	JOIN pg_class c ON c.oid = family.oid
 	JOIN pg_namespace n ON n.oid = c.relnamespace
+	-- The row type is rewritten when the table changes its name or schema.
+	LEFT JOIN pg_type t ON t.oid = c.reltype
 	CROSS JOIN LATERAL (SELECT coalesce(array_agg(attnum), '{}') AS columns FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY ($2::name[])) AS key
 	LEFT JOIN pg_index i ON i.indrelid = c.oid AND i.indimmediate AND i.indisvalid
 	                    AND (c.relreplident = 'd' AND i.indisprimary OR c.relreplident = 'i' AND i.indisreplident)

@@ -37,7 +37,7 @@ func (w *Watch) Args() []any {
 // It hashes the versions of the catalog rows that shapes are read from.
 func (r Reader) Digest() string {
 	return `hash_array_extended(ARRAY(` + r.with() + `unused AS (SELECT)
-		SELECT xmin FROM pg_class WHERE oid = ANY ($1::oid[])
+		SELECT unnest(ARRAY[xmin, xmax]) FROM pg_class WHERE oid = ANY ($1::oid[])
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_inherits WHERE inhparent = ANY ($1)
 		UNION ALL SELECT unnest(ARRAY[xmin, xmax]) FROM pg_inherits WHERE inhrelid = ANY ($2::oid[])
 		UNION ALL SELECT xmin FROM pg_index WHERE indrelid = ANY ($3::oid[])

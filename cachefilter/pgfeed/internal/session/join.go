@@ -5,19 +5,20 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/wal"
 )
 
-var errPublishedLate = errors.New("the publishing of a table changed after the slot was made, and this minor version of PostgreSQL " +
-	"may not stream it; the feed takes a new slot, which an updated server would not need")
+var errSlotTooOld = errors.New("the publishing of a table, its partitions or its key's labels changed after the slot was made; the feed takes a new slot")
 
 // join queues the table's changes, and then takes a snapshot that has all that
 // the queue will lack.
 func (t *Table) join(ctx context.Context, s *session) error {
+	if !s.isNewerThan(t.shapes) {
+		return errSlotTooOld
+	}
 	var earlier []wal.Commit
 	t.session = s
 	t.ctx, t.fail = context.WithCancelCause(s.ctx)
@@ -29,9 +30,6 @@ func (t *Table) join(ctx context.Context, s *session) error {
 	err := waitUntilVisible(ctx, t.scan.conn, report, func(p wal.Point) bool {
 		return !slices.ContainsFunc(earlier, func(c wal.Commit) bool { return !p.Includes(c) })
 	})
-	if err == nil {
-		err = t.settle(ctx, report)
-	}
 	if err == nil {
 		err = t.scan.begin(ctx, t.shapes[0])
 	}
@@ -56,39 +54,17 @@ func bindings(shapes []*catalog.Shape) (all []wal.Binding) {
 	return all
 }
 
-// settle waits for every open write transaction if a catalog row that steers the
-// stream has changed. That covers each transaction that spans the change, and one
-// that is still making it. Creating the slot did the same for all earlier changes.
-func (t *Table) settle(ctx context.Context, report func(string)) error {
-	var stamps []catalog.Stamp
-	for _, shape := range t.shapes {
-		stamps = append(stamps, shape.Stamps()...)
+// isNewerThan reports whether the slot was made after every change to what steers
+// the stream for these tables. Only then is the stream sure to obey them: making a
+// slot waits for each transaction that spans such a change or is still making it,
+// and a new sender remembers nothing.
+func (s *session) isNewerThan(shapes []*catalog.Shape) bool {
+	for _, shape := range shapes {
+		for _, stamp := range shape.Stamps() {
+			if !s.stamps[stamp] {
+				return false
+			}
+		}
 	}
-	if t.session.settled.hasAll(stamps) {
-		return nil
-	}
-	if t.session.server.MissesLatePublishing() {
-		t.session.fail(errPublishedLate)
-		return errPublishedLate
-	}
-	if err := waitForWriters(ctx, t.scan.conn, report); err != nil {
-		return err
-	}
-	t.session.settled.add(stamps)
-	return nil
-}
-
-type stampSet struct{ stamps sync.Map }
-
-func (s *stampSet) add(stamps []catalog.Stamp) {
-	for _, stamp := range stamps {
-		s.stamps.Store(stamp, nil)
-	}
-}
-
-func (s *stampSet) hasAll(stamps []catalog.Stamp) bool {
-	return !slices.ContainsFunc(stamps, func(stamp catalog.Stamp) bool {
-		_, ok := s.stamps.Load(stamp)
-		return !ok
-	})
+	return true
 }

@@ -43,7 +43,7 @@ type session struct {
 	history server.History
 	stream  *wal.Stream
 	prober  *prober
-	settled stampSet // no open transaction spans the changes that made these
+	stamps  map[catalog.Stamp]bool // from before the slot
 }
 
 func startSession(ctx context.Context, srv *server.Server, reader catalog.Reader) *session {
@@ -92,11 +92,9 @@ func (s *session) openStream(control *pgx.Conn) (slot wal.Slot, err error) {
 	if err := server.CheckSpare(ctx, control, 1); err != nil {
 		return slot, err
 	}
-	stamps, err := s.reader.AllStamps(ctx, control)
-	if err != nil {
+	if s.stamps, err = s.reader.AllStamps(ctx, control); err != nil {
 		return slot, err
 	}
-	s.settled.add(stamps) // by the time that the slot is made
 
 	conn, err := s.server.ConnectReplication(ctx)
 	if err != nil {

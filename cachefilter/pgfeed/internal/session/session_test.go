@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -63,18 +62,16 @@ func TestABarrierUsesNoMarkFromItsOwnTick(t *testing.T) {
 	}
 }
 
-func TestAnOldMinorVersionTakesANewSlotForANewTable(t *testing.T) {
+func TestOnlyANewlyPublishedTableTakesANewSlot(t *testing.T) {
 	hub, cluster := newHub(t)
 	_, err := open(t, hub, "early")
 	must(t, err)
 	first := hub.latest()
-	first.server.Version = 15_00_12
-	_, err = open(t, hub, "early")
-	must(t, err)
 
 	must(t, cluster.Exec("ALTER PUBLICATION p ADD TABLE late"))
-	if _, err := open(t, hub, "late"); !errors.Is(err, errPublishedLate) {
-		t.Fatalf("got %v", err)
+	_, err = open(t, hub, "early")
+	if must(t, err); hub.latest() != first {
+		t.Fatal("a table that was published before the slot took a new one")
 	}
 	_, err = open(t, hub, "late")
 	if must(t, err); hub.latest() == first {
