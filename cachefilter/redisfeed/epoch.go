@@ -64,7 +64,7 @@ func (e *epoch) serve(ctx context.Context, fail func(error), barrier func(contex
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	workers.Go(func() { fail(fmt.Errorf("following changes: %w", follow())) })
-	workers.Go(func() { fail(e.runBarriers(ctx, barrier, concurrent)) })
+	workers.Go(func() { e.runBarriers(ctx, fail, barrier, concurrent) })
 	workers.Go(func() { e.keepListening(ctx, e.receive, e.toRelay(e.id)) })
 	workers.Go(func() { e.pushLog(ctx) })
 	workers.Go(func() { e.reply(ctx, e.logAsks, e.logFrom) })
@@ -101,16 +101,15 @@ func isForeign(err error) bool {
 }
 
 // runBarriers passes a barrier for each beat, and one after another for asks that
-// cannot wait so long. It returns the first failure.
-func (e *epoch) runBarriers(ctx context.Context, barrier func(context.Context) error, concurrent bool) error {
+// cannot wait so long. ctx must be the very context at whose end changes stop
+// being logged: a child of it would end a moment later.
+func (e *epoch) runBarriers(ctx context.Context, fail func(error), barrier func(context.Context) error, concurrent bool) {
 	slots := make(chan struct{}, 1)
 	if concurrent {
 		slots = make(chan struct{}, maxBarriers)
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
 	pass := func() {
 		defer func() { <-slots }()
 		asks := e.barrierAsks.take() // first, so that the barrier begins after each of them
@@ -130,7 +129,6 @@ func (e *epoch) runBarriers(ctx context.Context, barrier func(context.Context) e
 	for tick := time.Tick(beatInterval); ctx.Err() == nil && send(ctx, slots, struct{}{}); await(ctx, tick) {
 		running.Go(pass)
 	}
-	return context.Cause(ctx)
 }
 
 func (e *epoch) pushLog(ctx context.Context) {
