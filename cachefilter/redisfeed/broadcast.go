@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
@@ -59,7 +60,8 @@ type memberFeed[K comparable] struct {
 	fail      context.CancelCauseFunc
 	listening sync.WaitGroup
 	inbox     chan string
-	heard     chan uint64 // subscribed, and then each echo once all before it has been applied
+	awaited   atomic.Uint64 // the last barrier's number
+	heard     chan uint64   // subscribed, and then each echo once all before it has been applied
 }
 
 const subscribed = 0
@@ -100,7 +102,9 @@ func (f *memberFeed[K]) Follow(ctx context.Context, apply func(guard.Change[K]))
 			switch {
 			case err != nil:
 			case m.kind == echo:
-				offer(f.heard, m.number)
+				if m.number == f.awaited.Load() { // one for an earlier feed could take its room
+					offer(f.heard, m.number)
+				}
 			case m.kind != report:
 				err = errUnreadable
 			case m.sender != f.reporter.id: // the cache has dealt with its own
@@ -122,6 +126,7 @@ func (f *memberFeed[K]) Barrier(ctx context.Context) error {
 	case <-r.failures: //nolint:errcheck // it is from before the call
 	default:
 	}
+	f.awaited.Store(number)
 	r.enqueue(func(b *batch) { b.echo = number })
 	return f.hear(ctx, number, r.failures)
 }

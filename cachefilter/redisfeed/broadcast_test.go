@@ -183,3 +183,28 @@ func TestCloseSendsWhatIsQueuedForABoundedTime(t *testing.T) {
 		})
 	}
 }
+
+// A server that was paused delivers the echoes of earlier feeds.
+func TestLateEchoNeitherPassesABarrierNorHidesItsEcho(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		topic, port := connect[string](t, newNetwork(t))
+		r := &reporter[string]{topic: topic, id: 1} // it is not running, so the test sends the echoes
+		feed, err := member[string]{r}.Open(t.Context())
+		must(t, err)
+		defer feed.Close()
+		go feed.Follow(t.Context(), func(guard.Change[string]) {}) //nolint:errcheck // it ends with the feed
+		result := make(chan error, 1)
+		go func() { result <- feed.Barrier(t.Context()) }()
+		synctest.Wait()
+		echoOf := func(number uint64) packet {
+			return topic.packet(topic.echoesOf(r.id), message{kind: echo, number: number})
+		}
+		late := slices.Repeat([]packet{echoOf(2)}, 10)
+		must(t, port.publish(t.Context(), late...))
+		if synctest.Wait(); len(result) > 0 {
+			t.Fatal("a late echo ended the barrier")
+		}
+		must(t, port.publish(t.Context(), append(late, echoOf(r.take().echo))...))
+		must(t, <-result)
+	})
+}
