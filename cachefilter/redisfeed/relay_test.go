@@ -1,133 +1,15 @@
 package redisfeed
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"iter"
-	"math/rand/v2"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
-	"github.com/cuckoocache/cuckoocache/cachefilter/guard/guardtest"
-	"github.com/cuckoocache/cuckoocache/internal/testseed"
 )
 
 var upheavals = flag.Int("upheavals", 30, "how many things go wrong in each random run of the relay's protocol")
-
-// A fleet is relays and judged followers of one ledger, which is written to all the time.
-type fleet struct {
-	t       *testing.T
-	ctx     context.Context
-	running sync.WaitGroup
-	rng     *rand.Rand
-	network *network
-	ledger  *ledger
-	judges  []*judge
-	idle    atomic.Bool
-}
-
-func withFleet(t *testing.T, test func(*fleet)) {
-	inBubble(t, func(t *testing.T) {
-		ctx, cancel := context.WithCancel(context.Background())
-		f := &fleet{t: t, ctx: ctx, network: newNetwork(t), ledger: newLedger()}
-		f.rng = testseed.Fork(f.network.rng.Uint64(), 1)
-		defer f.running.Wait()
-		defer cancel()
-		writer := testseed.Fork(f.rng.Uint64(), 2)
-		f.ledger.commit(writer, 1000)
-		f.running.Go(func() {
-			for ; ctx.Err() == nil; sleep(ctx, time.Duration(writer.IntN(60_000))*time.Microsecond) {
-				if size := 1 + writer.IntN(3); !f.idle.Load() {
-					if writer.IntN(150) == 0 {
-						size = 300 // more than a relay pushes
-					}
-					f.ledger.commit(writer, size)
-				}
-			}
-		})
-		test(f)
-	})
-}
-
-type testRelay struct {
-	*port
-	source *ledgerSource
-	stop   func()
-}
-
-func (r testRelay) kill() {
-	r.setCut(true)
-	r.stop()
-}
-
-func (f *fleet) source(hints *guard.Hints) *ledgerSource {
-	return &ledgerSource{ledger: f.ledger, poll: time.Duration(10+f.rng.IntN(60)) * time.Millisecond, hints: hints}
-}
-
-func (f *fleet) relay(source *ledgerSource) testRelay {
-	topic, port := connect[string](f.t, f.network)
-	return testRelay{port, source, startRelay(f.ctx, &f.running, topic, source)}
-}
-
-func startRelay[K comparable](ctx context.Context, running *sync.WaitGroup, t *topic, source guard.Source[K]) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	running.Go(func() {
-		defer close(done)
-		if err := runRelay(ctx, t, source); !errors.Is(err, context.Canceled) {
-			panic(fmt.Sprint("a relay returned ", err))
-		}
-	})
-	return func() { cancel(); <-done }
-}
-
-func (f *fleet) follower(slow time.Duration) {
-	topic, port := connect[string](f.t, f.network)
-	j := &judge{t: f.t, ledger: f.ledger, port: port, slow: slow}
-	f.judges = append(f.judges, j)
-	f.running.Go(func() { j.run(f.ctx, followed[string]{topic}) })
-}
-
-// expect checks, after some time, that every follower has passed a barrier that
-// began in that time, and has opened so many feeds. With 0, any number will do.
-func (f *fleet) expect(within time.Duration, feeds int, when string) {
-	f.t.Helper()
-	began := time.Now()
-	time.Sleep(within)
-	for i, j := range f.judges {
-		j.locked(func() {
-			f.t.Helper()
-			if j.passedAt.Before(began) || feeds > 0 && j.feeds != feeds {
-				f.t.Errorf("%s: follower %d last passed a barrier %v ago and opened %d feeds, want %d; last failure: %v",
-					when, i, time.Since(j.passedAt), j.feeds, feeds, j.failure)
-			}
-		})
-	}
-}
-
-func (f *fleet) expectNoSurplus() {
-	for i, j := range f.judges {
-		if n := j.surplus(); n != 0 {
-			f.t.Errorf("follower %d has %d copies too many", i, n)
-		}
-	}
-}
-
-// pair starts two relays, and a follower of the first.
-func (f *fleet) pair(first, second *ledgerSource) (_, _ testRelay) {
-	a := f.relay(first)
-	f.follower(0)
-	f.expect(time.Second, 1, "at the start")
-	b := f.relay(second)
-	f.expect(time.Second, 1, "with two relays")
-	return a, b
-}
 
 func TestFollowersHoldExactlyTheStoresKeysWhateverHappensToMessages(t *testing.T) {
 	withFleet(t, func(f *fleet) {
@@ -320,19 +202,6 @@ func TestLaggingSourceStaysTrusted(t *testing.T) {
 	})
 }
 
-// guard returns a follower's guard that is ready.
-func (f *fleet) guard(maxLag time.Duration) *guard.Guard[string] {
-	topic, _ := connect[string](f.t, f.network)
-	g, err := guard.New(guard.Config[string]{Source: followed[string]{topic}, MaxLag: maxLag, Logger: quiet})
-	if err == nil {
-		err = g.Ready(f.ctx)
-	}
-	if err != nil {
-		f.t.Fatal(err)
-	}
-	return g
-}
-
 func TestRoutineBarriersShareTheBeatAndOthersDoNotWait(t *testing.T) {
 	withFleet(t, func(f *fleet) {
 		f.idle.Store(true)
@@ -381,120 +250,6 @@ func TestFloodOfBarriersDoesNotMultiplyThePushes(t *testing.T) {
 		}
 		if pushes, most := f.network.count(logPage)-before, int(time.Since(began)/pushInterval)+1; pushes > most {
 			f.t.Errorf("%d pages of the log in %v, want at most %d", pushes, time.Since(began), most)
-		}
-	})
-}
-
-// readyError returns what a new follower's Ready says within 10 s.
-func readyError[K comparable](f *fleet) error {
-	topic, _ := connect[K](f.t, f.network)
-	g, err := guard.New(guard.Config[K]{Source: followed[K]{topic}, Logger: quiet})
-	if err != nil {
-		return err
-	}
-	defer g.Close()
-	ctx, cancel := context.WithTimeout(f.ctx, 10*time.Second)
-	defer cancel()
-	return g.Ready(ctx)
-}
-
-func expectError(t *testing.T, err, want error, text string) {
-	t.Helper()
-	if err == nil || want != nil && !errors.Is(err, want) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want an error that matches %v and says %q", err, want, text)
-	}
-}
-
-func TestRollingDeployOfAnotherKeyType(t *testing.T) {
-	withFleet(t, func(f *fleet) {
-		f.relay(f.source(nil))
-		f.follower(0)
-		expectError(f.t, readyError[int64](f), guard.ErrSetup, "another key type")
-
-		topic, _ := connect[int64](f.t, f.network)
-		startRelay(f.ctx, &f.running, topic, new(guardtest.Store[int64, bool]))
-		if err := readyError[int64](f); err != nil {
-			f.t.Errorf("beside a relay of each type: %v", err)
-		}
-		f.expect(5*time.Second, 1, "beside a relay of another type")
-	})
-}
-
-func TestRelayOfAnotherVersionIsASetupError(t *testing.T) {
-	withFleet(t, func(f *fleet) {
-		topic, _ := connect[string](f.t, f.network)
-		beat := packet{topic.beats(), withChecksum(append([]byte{version + 1}, "of any shape"...))}
-		f.running.Go(func() {
-			for ; f.ctx.Err() == nil; sleep(f.ctx, beatInterval) {
-				_ = topic.publish(f.ctx, beat)
-			}
-		})
-		expectError(f.t, readyError[string](f), guard.ErrSetup, "another version")
-	})
-}
-
-// openFunc is a Source that is none of package guard's own.
-type openFunc func(context.Context) (guard.Feed[string], error)
-
-func (open openFunc) Open(ctx context.Context) (guard.Feed[string], error) { return open(ctx) }
-
-func TestFollowerSaysWhatIsInTheWay(t *testing.T) {
-	tooLong := new(guardtest.Store[string, bool])
-	tooLong.Put(strings.Repeat("x", maxKey), true)
-	for text, test := range map[string]struct {
-		source guard.Source[string]
-		want   error
-	}{
-		`a relay of "things"`: {nil, context.DeadlineExceeded},
-		"want at most":        {tooLong, guard.ErrSetup},
-		"no such table": {openFunc(func(context.Context) (guard.Feed[string], error) {
-			return nil, fmt.Errorf("%w: no such table", guard.ErrSetup)
-		}), guard.ErrSetup},
-		"no route": {openFunc(func(context.Context) (guard.Feed[string], error) {
-			return nil, errors.New("no route")
-		}), context.DeadlineExceeded},
-		"backend 4711": {openFunc(func(ctx context.Context) (guard.Feed[string], error) {
-			guard.ReportWait(ctx, "backend 4711")
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}), context.DeadlineExceeded},
-	} {
-		t.Run(text, func(t *testing.T) {
-			withFleet(t, func(f *fleet) {
-				if topic, _ := connect[string](f.t, f.network); test.source != nil {
-					startRelay(f.ctx, &f.running, topic, test.source)
-				}
-				expectError(f.t, readyError[string](f), test.want, text)
-			})
-		})
-	}
-}
-
-func TestChangeWithAKeyThatCannotBeSent(t *testing.T) {
-	withFleet(t, func(f *fleet) {
-		f.idle.Store(true)
-		f.relay(f.source(nil))
-		f.follower(0)
-		f.expect(time.Second, 1, "at the start")
-		tooLong := []string{strings.Repeat("x", maxKey)}
-		f.ledger.commitOnly(guard.Change[string]{Updated: tooLong})
-		f.expect(time.Second, 1, "after an update")
-		f.ledger.commitOnly(guard.Change[string]{Inserted: tooLong})
-		f.expect(2*time.Second, 2, "after an insert")
-	})
-}
-
-func TestRelayRefusesSourcesWithoutAChangeLog(t *testing.T) {
-	withFleet(t, func(f *fleet) {
-		topic, _ := connect[string](f.t, f.network)
-		sole := guard.SoleWriter(func(context.Context) iter.Seq2[string, error] { return func(func(string, error) bool) {} })
-		for text, source := range map[string]guard.Source[string]{"SoleWriter": sole, "Broadcast": group[string]{topic}} {
-			expectError(f.t, runRelay(f.ctx, topic, source), guard.ErrSetup, text)
-			expectError(f.t, runRelay(f.ctx, topic, openFunc(source.Open)), guard.ErrSetup, text)
-		}
-		expectError(f.t, runRelay[string](f.ctx, topic, nil), nil, "source is required")
-		if n := f.network.count(beatCurrent); n > 0 {
-			f.t.Errorf("%d beats invited followers", n)
 		}
 	})
 }
