@@ -13,6 +13,7 @@ const (
 	maxQueuedPages = 64
 
 	closeTimeout = time.Second
+	lostAtClose  = "reports were lost at Close, so other caches may serve old values until their TTL"
 )
 
 // A reporter sends the keys that one cache has written, and tries until the
@@ -25,9 +26,10 @@ type reporter[K comparable] struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
-	mu    sync.Mutex
-	keys  *codec[K]
-	queue batch
+	mu     sync.Mutex
+	keys   *codec[K]
+	queue  batch
+	closed bool // the last batch has been taken
 }
 
 // A batch is what waits to be sent, and what is to happen after that.
@@ -57,14 +59,16 @@ func (r *reporter[K]) take() batch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	taken := r.queue
-	r.queue = batch{}
+	r.queue, r.closed = batch{}, taken.close
 	return taken
 }
 
 func (r *reporter[K]) Report(keys []K) {
 	var err error
+	var late bool
 	r.enqueue(func(b *batch) {
-		for i := 0; i < len(keys) && !b.all; i++ {
+		late = r.closed
+		for i := 0; i < len(keys) && !b.all && !late; i++ {
 			var encoded []byte
 			if encoded, err = r.keys.encode(keys[i]); len(b.pages) > maxQueuedPages {
 				err = errors.New("too many keys wait to be reported")
@@ -76,7 +80,9 @@ func (r *reporter[K]) Report(keys []K) {
 			}
 		}
 	})
-	if err != nil {
+	if late {
+		r.warnings.warn(lostAtClose, errors.New("a write ended after its cache was closed"))
+	} else if err != nil {
 		r.warnings.warn("telling the other caches to drop every value", err)
 	}
 }
@@ -87,7 +93,7 @@ func (r *reporter[K]) run(ctx context.Context) {
 		b = r.take()
 		for _, p := range b.pages {
 			if err := r.insist(ctx, message{kind: report, body: p}); err != nil {
-				r.warnings.warn("reports were lost at Close, so other caches may serve old values until their TTL", err)
+				r.warnings.warn(lostAtClose, err)
 				return
 			}
 		}
