@@ -19,6 +19,13 @@ func (c *Cache[K, V]) afterChange() (d store.Doubts) {
 	return d
 }
 
+// doubtAll follows a change to keys that are not known.
+func (c *Cache[K, V]) doubtAll() {
+	if c.config.ReplicaLag > 0 {
+		c.store.DoubtAll(c.afterChange())
+	}
+}
+
 // afterFailedWrite returns those that follow a write which may yet commit, with no
 // feed to tell of it.
 func (c *Cache[K, V]) afterFailedWrite() store.Doubts {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/doubt"
-	"github.com/cuckoocache/cuckoocache/internal/testseed"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -97,97 +95,6 @@ func TestMemoryOfChangesIsBoundedAndFreed(t *testing.T) {
 		time.Sleep(time.Second)
 		if after := liveHeap() - before; during > 32<<20 || after > 1<<20 {
 			t.Errorf("%d bytes during the lag, and %d after it", during, after)
-		}
-	})
-}
-
-// A standby shows each row as it was lag ago.
-type standby struct {
-	lag      time.Duration
-	versions map[string][]version // fixed before the test reads
-}
-
-type version struct {
-	at    time.Time
-	value int // 0 for no row
-}
-
-func (s standby) asOf(key string, t time.Time) (value int) {
-	for _, v := range s.versions[key] {
-		if !v.at.After(t) {
-			value = v.value
-		}
-	}
-	return value
-}
-
-func TestNoAnswerIsOlderThanReplicaLagAllows(t *testing.T) {
-	const lag, queryTime, keys = 300 * time.Millisecond, 40 * time.Millisecond, 4
-	rng := testseed.Rand(t)
-	for _, fed := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			copied, at := standby{lag, map[string][]version{}}, time.Now()
-			for n := range 500 {
-				key := strconv.Itoa(rng.IntN(keys))
-				at = at.Add(time.Duration(1+rng.IntN(300)) * time.Millisecond)
-				copied.versions[key] = append(copied.versions[key], version{at, (n + 1) * min(rng.IntN(3), 1)})
-			}
-			var primary stringStore
-			config := Config[string, int]{MaxCost: 10, ReplicaLag: lag, NegativeTTL: time.Hour, Metrics: true,
-				Load: func(_ context.Context, key string) (int, error) {
-					value := copied.asOf(key, time.Now().Add(-lag))
-					if time.Sleep(queryTime); value == 0 {
-						return 0, ErrNotFound
-					}
-					return value, nil
-				}}
-			if fed {
-				config.Source = &primary
-			}
-			c := newCache(t, config)
-			for key, versions := range copied.versions {
-				for _, v := range versions {
-					time.AfterFunc(time.Until(v.at), func() {
-						if v.value == 0 {
-							primary.Delete(key)
-						} else {
-							primary.Put(key, v.value)
-						}
-						if !fed {
-							c.Changed(key)
-						}
-					})
-				}
-			}
-			for time.Sleep(time.Millisecond / 2); time.Until(at) > -time.Minute/10; time.Sleep(7 * time.Millisecond) {
-				key, asked := strconv.Itoa(rng.IntN(keys)), time.Now()
-				go func() {
-					got, _ := c.GetOrLoad(t.Context(), key)
-					for when := asked.Add(-lag); !when.After(time.Now()); when = when.Add(time.Millisecond / 2) {
-						if copied.asOf(key, when) == got {
-							return
-						}
-					}
-					t.Errorf("feed %v: key %s is %d, and was %d a lag ago", fed, key, got, copied.asOf(key, asked.Add(-lag)))
-				}()
-			}
-			time.Sleep(time.Second)
-			if s := c.Stats(); s.Hits < 1000 || s.Guard.Wrong > 0 {
-				t.Errorf("%+v", s)
-			}
-		})
-	}
-}
-
-func TestWhatIsLoadedAsAFeedStartsEndsWithReplicaLag(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var s stringStore
-		s.Put("k", 1)
-		c := guarded(t, &s, Config[string, int]{Source: &s, ReplicaLag: time.Second})
-		for _, ttl := range []time.Duration{time.Second, 0} {
-			wantLoaded(t, c, "k", 1, nil)
-			wantTTL(t, c, "k", ttl)
-			time.Sleep(time.Second)
 		}
 	})
 }

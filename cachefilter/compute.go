@@ -54,9 +54,12 @@ func (c *Cache[K, V]) Compute(key K, f func(old V, found bool) (V, Op)) (value V
 		switch next, op = f(value, cached); op {
 		case Store:
 			value = next
-			return store.Action[K, V]{Write: true, Entry: c.successor(hash, key, next, old, doubts, now), Cause: store.Replaced, Now: now}
+			if e := c.successor(hash, key, next, old, doubts, now); e != nil {
+				return store.Action[K, V]{Write: true, Entry: e, Now: now}
+			}
+			return store.Action[K, V]{Write: true, Cause: store.Replaced, Doubts: c.afterChange()}
 		case Remove:
-			return store.Action[K, V]{Write: true, Cause: store.Deleted}
+			return store.Action[K, V]{Write: true, Cause: store.Deleted, Doubts: c.afterChange()}
 		}
 		return store.Action[K, V]{}
 	})

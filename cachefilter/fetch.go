@@ -92,11 +92,13 @@ func (c *Cache[K, V]) loadMisses(by *caller[V], kind load.Kind, apart bool, miss
 // join makes the request wait for a flight of m's key: the one under way, or else a
 // new one. If an answer has arrived since the lookup, it gives m that instead.
 func (c *Cache[K, V]) join(q *load.Request[K, V], m *miss[K, V], by *caller[V], alone bool) {
+	// Before the claim is seen, or else the feed could revoke it and catch up in between.
+	notBefore := c.oldestJoinable()
 	for seen := (keyState[K, V]{}); !c.answerFromCache(m, &seen); {
 		joining, err := load.Refused, error(nil)
 		if f := seen.Claim; f != nil && !c.outlived(f) {
-			if joining, err = q.Join(&f.Flight, false, c.oldestJoinable()); joining == load.Entangled {
-				joining, err = c.joinStandIn(q, f, by)
+			if joining, err = q.Join(&f.Flight, false, notBefore); joining == load.Entangled {
+				joining, err = c.joinStandIn(q, f, by, notBefore)
 			}
 		}
 		if joining == load.Refused && err == nil {
@@ -119,11 +121,11 @@ func (c *Cache[K, V]) join(q *load.Request[K, V], m *miss[K, V], by *caller[V], 
 // joinStandIn is for a loader that needs a key whose flight f is, by way of a batch,
 // waiting for that loader. The key is loaded once more, alone. f keeps the claim, or
 // else the batches of a real cycle could be formed again without end.
-func (c *Cache[K, V]) joinStandIn(q *load.Request[K, V], f *flight[K, V], by *caller[V]) (load.Joining, error) {
+func (c *Cache[K, V]) joinStandIn(q *load.Request[K, V], f *flight[K, V], by *caller[V], notBefore clock.Instant) (load.Joining, error) {
 	for {
 		last := f.standIn.Load()
 		if last != nil {
-			if joining, err := q.Join(&last.Flight, false, c.oldestJoinable()); joining == load.Joined || err != nil {
+			if joining, err := q.Join(&last.Flight, false, notBefore); joining == load.Joined || err != nil {
 				return joining, err
 			}
 		}
@@ -150,7 +152,7 @@ func (c *Cache[K, V]) answerFromCache(m *miss[K, V], seen *keyState[K, V]) bool 
 
 // outlived reports whether f may have read a value that must no longer be served.
 func (c *Cache[K, V]) outlived(f *flight[K, V]) bool {
-	return f.doubt.Until != 0 && c.clock.NowFor(f.doubt.Until) >= f.doubt.Until
+	return f.doubt.Until != 0 && c.clock.NowFor(f.doubt.EndBy) >= f.doubt.EndBy
 }
 
 // oldestJoinable returns when a load must have begun for a caller to share it.

@@ -96,10 +96,10 @@ func (f *flight[K, V]) Fail() {
 }
 
 // Discard implements load.Sink. OnEvict is the last chance to free what the value holds.
-func (f *flight[K, V]) Discard(value V) {
+func (f *flight[K, V]) Discard(value V) (cost int64) {
 	c := f.cache
 	if c.notifier == nil {
-		return
+		return 0
 	}
 	why := store.Cause(f.exitCause.Load())
 	if c.closed.Load() {
@@ -111,4 +111,5 @@ func (f *flight[K, V]) Discard(value V) {
 	defer c.store.Discard(e, why)
 	defer func() { _ = recover() }() // a Cost that panics has been logged, or is of no use now
 	e.SetCost(min(max(c.costOf(f.Key, value, f.cost), 1), policy.MaxCost))
+	return e.Cost()
 }

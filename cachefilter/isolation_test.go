@@ -160,14 +160,17 @@ func poisonable(fail func() error) func(context.Context, []string) (map[string]i
 }
 
 func TestKeyThatFailsASharedQueryFailsOnlyItsOwnCaller(t *testing.T) {
-	for name, fail := range map[string]func() error{
-		"error":     func() error { return errDown },
-		"not found": func() error { return ErrNotFound },
-		"panic":     func() error { panic(errDown) },
+	for name, with := range map[string]struct {
+		maxBatch int
+		fail     func() error
+	}{
+		"error":       {100, func() error { return errDown }},
+		"not found":   {100, func() error { return ErrNotFound }},
+		"panic":       {100, func() error { panic(errDown) }},
+		"no MaxBatch": {0, func() error { return errDown }},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var log logBuffer
-			c := newCache(t, Config[string, int]{MaxCost: 1000, MaxBatch: 100, MaxLoads: 4, Logger: log.logger(), LoadMany: poisonable(fail)})
+			c := newCache(t, Config[string, int]{MaxCost: 1000, MaxBatch: with.maxBatch, MaxLoads: 4, Logger: quiet, LoadMany: poisonable(with.fail)})
 			var callers sync.WaitGroup
 			for _, key := range names(200) {
 				time.Sleep(100 * time.Microsecond)
@@ -177,6 +180,7 @@ func TestKeyThatFailsASharedQueryFailsOnlyItsOwnCaller(t *testing.T) {
 						t.Errorf("%s: the poisoned request succeeded", name)
 					}
 				})
+				synctest.Wait() // so that the next caller joins
 				callers.Go(func() {
 					if got, err := c.GetOrLoad(t.Context(), key); got != len(key) || err != nil {
 						t.Errorf("%s: GetOrLoad(%q) = %d, %v", name, key, got, err)
@@ -210,18 +214,34 @@ func TestOutageCostsOneCallForEachRequestBesideTheSharedOnes(t *testing.T) {
 
 func TestKeyThatFailsASharedRefreshKeepsNoOtherOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Config[string, int]{MaxCost: 10, RefreshAfter: time.Minute, LoadMany: poisonable(func() error { return errDown })})
-		keys := []string{"a", "poison", "bb"}
+		c := newCache(t, Config[string, int]{MaxCost: 2000, RefreshAfter: time.Minute, LoadMany: poisonable(func() error { return errDown })})
+		keys := slices.Insert(names(999), 333, "poison")
 		for _, key := range keys {
 			c.Set(key, 0, 0)
 		}
 		time.Sleep(time.Minute)
 		_, _ = c.GetOrLoadMany(t.Context(), keys)
 		time.Sleep(time.Second)
-		wantValue(t, c, "a", 1)
+		for _, key := range names(999) {
+			wantValue(t, c, key, len(key))
+		}
 		wantValue(t, c, "poison", 0)
-		wantValue(t, c, "bb", 2)
-		if time.Sleep(time.Second); c.Stats().Loads != 4 {
+		if time.Sleep(time.Second); c.Stats().Loads > 21 {
+			t.Errorf("%d calls", c.Stats().Loads)
+		}
+	})
+}
+
+func TestRefreshInAnOutageCostsFewCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCache(t, Config[string, int]{MaxCost: 2000, RefreshAfter: time.Minute,
+			LoadMany: func(context.Context, []string) (map[string]int, error) { return nil, errDown }})
+		for _, key := range names(1000) {
+			c.Set(key, 0, 0)
+		}
+		time.Sleep(time.Minute)
+		_, _ = c.GetOrLoadMany(t.Context(), names(1000))
+		if time.Sleep(time.Second); c.Stats().Loads == 0 || c.Stats().Loads > 41 {
 			t.Errorf("%d calls", c.Stats().Loads)
 		}
 	})

@@ -38,8 +38,8 @@ const (
 	// too, and would otherwise recurse as deep as the backlog is long.
 	maxHelpers = 1 << 14
 
-	// maxReadDelay bounds how long a load waits for its helper, for each value, while
-	// there are at most maxLateHelpers. Beyond that, loads would pile up without end.
+	// maxReadDelay bounds how long a load's callers wait for its helper, for each value.
+	// Beyond maxLateHelpers the load then keeps its slot, or helpers would pile up.
 	maxReadDelay   = 100 * time.Millisecond
 	maxLateHelpers = 256
 )
@@ -149,21 +149,21 @@ func (n *notifier[K, V]) help(values int, cost int64) {
 
 // pace is help for a load. The load is slowed but does not run OnEvict itself, since
 // its callers are waiting, and one of them may hold a lock that OnEvict takes.
-func (n *notifier[K, V]) pace(values int, cost int64) {
+func (n *notifier[K, V]) pace(values int, cost int64) (caughtUp <-chan struct{}) {
 	if values == 0 || !n.behind() {
-		return
-	}
-	var patience <-chan time.Time
-	if n.helpers.Load() <= maxLateHelpers {
-		patience = time.After(maxReadDelay * time.Duration(values))
+		return nil
 	}
 	helped := make(chan struct{})
+	if n.helpers.Load() > maxLateHelpers {
+		caughtUp = helped
+	}
 	go func() {
 		defer close(helped)
 		n.help(values, cost)
 	}()
 	select {
 	case <-helped:
-	case <-patience:
+	case <-time.After(maxReadDelay * time.Duration(values)):
 	}
+	return caughtUp
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -99,6 +100,65 @@ func TestReadKeepsItsDeadlineAndRunsNoOnEvictBehindABacklog(t *testing.T) {
 				t.Errorf("%v after %v", err, time.Since(began))
 			}
 			cancel()
+		}
+	})
+}
+
+func TestLoadEndsWhileItsCallerHoldsTheLockThatOnEvictTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const slowQuery = 200 * time.Millisecond
+		usersLock := make(chan struct{})
+		c := newCache(t, Config[int, int]{MaxCost: 100, OnEvict: func(int, int, Cause) { <-usersLock },
+			Load: func(_ context.Context, key int) (int, error) {
+				if key < 0 {
+					time.Sleep(slowQuery)
+				}
+				return key, nil
+			}})
+		var others sync.WaitGroup
+		defer others.Wait()
+		defer close(usersLock)
+		for key := range 2000 {
+			others.Go(func() {
+				time.Sleep(time.Duration(key) * 100 * time.Microsecond)
+				_, _ = c.GetOrLoad(t.Context(), key)
+			})
+		}
+		began := time.Now()
+		if _, err := c.GetOrLoad(t.Context(), -1); err != nil || time.Since(began) != slowQuery+maxReadDelay {
+			t.Errorf("%v after %v", err, time.Since(began))
+		}
+		if n := c.notifier.helpers.Load(); n <= maxLateHelpers {
+			t.Errorf("only %d helpers", n)
+		}
+	})
+}
+
+func TestValuesThatComeTooLateDoNotOutrunOnEvict(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const maxCost, small, large = 2 << 20, 1 << 10, 100 << 10
+		var waiting atomic.Int64
+		c := newCache(t, Config[int, int]{MaxCost: maxCost, MaxLoads: 8, LoadTimeout: time.Millisecond,
+			Cost:    func(_, value int) int64 { return int64(value) },
+			OnEvict: func(_, value int, _ Cause) { time.Sleep(time.Millisecond); waiting.Add(-int64(value)) },
+			Load: func(context.Context, int) (int, error) {
+				time.Sleep(1100 * time.Microsecond)
+				waiting.Add(large)
+				return large, nil
+			}})
+		for key := range maxCost / small {
+			c.Set(-1-key, small, 0)
+		}
+		waiting.Add(maxCost)
+		c.UpdateMaxCost(0)
+		c.UpdateMaxCost(maxCost)
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		for key := range 2000 {
+			callers.Go(func() { _, _ = c.GetOrLoad(t.Context(), key) })
+			if time.Sleep(250 * time.Microsecond); waiting.Load() > 2*maxCost {
+				t.Fatalf("%d of cost wait for OnEvict", waiting.Load())
+			}
 		}
 	})
 }

@@ -12,6 +12,7 @@ func (c *Cache[K, V]) startGuard() error {
 	if c.config.Source == nil {
 		return nil
 	}
+	c.doubtAll() // a standby may lack the last writes of the process before this one
 	c.guardSet = make(chan struct{})
 	defer close(c.guardSet)
 	g, err := guard.New(guard.Config[K]{

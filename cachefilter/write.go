@@ -14,8 +14,9 @@ import (
 // Set returns false if the cache is closed or refuses the value. Even then the
 // key's old value is gone. It refuses a cost that is negative or above MaxCost,
 // a TTLFunc of 0 or less, and a key that does not equal itself. It also refuses
-// a very large value that would displace entries in use, unless the key was
-// offered or cached not long ago.
+// a large value that would displace many others, unless the key was offered or
+// cached not long ago, or such values are being read. Large means over a 32nd of
+// MaxCost and over 8 times the mean cost.
 func (c *Cache[K, V]) Set(key K, value V, cost int64) bool {
 	if c.config.TTLFunc == nil {
 		return c.set(key, value, cost, c.config.TTL, store.Unread)
@@ -39,7 +40,7 @@ func (c *Cache[K, V]) set(key K, value V, cost int64, ttl time.Duration, now clo
 	if e := c.newEntry(hash, key, value, cost, ttl, now); e != nil {
 		r = c.store.Put(e, now)
 	} else {
-		r = c.store.Delete(hash, key, store.Replaced, store.Doubts{})
+		r = c.store.Delete(hash, key, store.Replaced, c.afterChange())
 	}
 	c.finishWrite(hash, &r)
 	return r.Stored
@@ -121,6 +122,7 @@ func (c *Cache[K, V]) del(key K, doubts store.Doubts) {
 // It takes time in proportion to the cache, and stalls no other caller: match
 // runs with no lock held. It may see a key twice, and may call the cache.
 func (c *Cache[K, V]) DeleteFunc(match func(K) bool) {
+	c.doubtAll() // match cannot be asked about keys that are not here
 	for key := range c.store.Keys {
 		if match(key) {
 			c.Del(key)

@@ -104,3 +104,25 @@ func TestFailedAuditEndsTheLifeOfCachedValues(t *testing.T) {
 		}
 	})
 }
+
+func TestSoleWriterWhoCallsChangedLateIsTrustedAgain(t *testing.T) {
+	for _, explained := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			s := storeOf(10)
+			g := start(t, guard.Config[int]{Source: guard.SoleWriter(s.Keys), Logger: slog.New(slog.DiscardHandler)})
+			for range 2 {
+				key := absentKey(g)
+				if explained {
+					s.Put(key, 0)
+					time.AfterFunc(time.Second, func() { g.Changed(key) })
+				}
+				g.Audit(key)(true)
+				time.Sleep(time.Second / 2)
+			}
+			time.Sleep(time.Minute)
+			if err := g.Ready(t.Context()); (err == nil) != explained {
+				t.Errorf("explained %v: %v", explained, err)
+			}
+		})
+	}
+}

@@ -100,13 +100,13 @@ func (g *Guard[K]) passRequestedBarrier(b *build, feed Feed[K]) (passed bool) {
 func (g *Guard[K]) passBarrier(ctx context.Context, b *build, feed Feed[K], number uint64) (passed bool) {
 	began := g.clock.Now()
 	asOf := moment{suspended: g.clock.Suspended(), Time: BarrierTime(ctx)}
+	extended := &lease{b.filter, g.clock.Instant(asOf.Time)} // now, since the clock may skip during the wait
 	if err := feed.Barrier(ctx); err != nil {
 		b.cancel(fmt.Errorf("checking the feed: %w", err))
 		return false
 	}
 	g.update(func(p *progress) {
 		// Once b has ended, changes are dropped and a barrier proves nothing.
-		extended := &lease{b.filter, g.clock.Instant(asOf.Time)}
 		if passed = b.ctx.Err() == nil && g.settleAudits(number, extended.asOf); passed {
 			g.extendLease(extended, &asOf)
 			p.reason, p.barrierPassed = nil, max(p.barrierPassed, number)

@@ -13,6 +13,8 @@ import (
 	"github.com/cuckoocache/cuckoocache/segmented"
 )
 
+func noKeys(context.Context) iter.Seq2[int, error] { return func(func(int, error) bool) {} }
+
 // emptyFeed has no keys, and passes each barrier unless it is silent.
 type emptyFeed struct {
 	soleWriter[int]
@@ -32,7 +34,7 @@ func (f *emptyFeed) Barrier(ctx context.Context) error {
 
 func trustedGuard(t *testing.T) *Guard[int] {
 	t.Helper()
-	feed := &emptyFeed{func(context.Context) iter.Seq2[int, error] { return func(func(int, error) bool) {} }, make(chan struct{})}
+	feed := &emptyFeed{noKeys, make(chan struct{})}
 	g, err := New(Config[int]{Source: feed, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
@@ -79,6 +81,30 @@ func TestSuspensionEndsTheLease(t *testing.T) {
 		g.clock.Skip(time.Hour)
 		if age := time.Since(g.CurrentAsOf()); !before || g.Absent(1) || age != time.Hour {
 			t.Errorf("denied before: %v, and after: %v; current as of %v ago", before, g.Absent(1), age)
+		}
+	})
+}
+
+// A slowFeed has no keys, and takes 100 ms for a barrier.
+type slowFeed struct{ soleWriter[int] }
+
+func (f slowFeed) Open(context.Context) (Feed[int], error) { return f, nil }
+func (slowFeed) Barrier(context.Context) error             { time.Sleep(100 * time.Millisecond); return nil }
+
+func TestClockThatSkipsDuringABarrierReleasesNoLaterPin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, _ := New(Config[int]{Source: slowFeed{noKeys}, MaxLag: time.Hour})
+		defer g.Close()
+		if err := g.Ready(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Second)
+		g.requestBarrier()
+		time.Sleep(5 * time.Millisecond)
+		g.Changed(1)
+		g.clock.Skip(21 * time.Millisecond) // as when small moves of the wall clock have added up
+		if time.Sleep(96 * time.Millisecond); g.Absent(1) || !g.Absent(2) {
+			t.Errorf("the written key is denied: %v, and another: %v", g.Absent(1), g.Absent(2))
 		}
 	})
 }

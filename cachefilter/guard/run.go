@@ -38,7 +38,7 @@ func (g *Guard[K]) run(ctx context.Context) {
 			g.warnings.log().Debug("guard: rescanning", "reason", err)
 			continue
 		}
-		givenUp := g.current().givenUp
+		givenUp := g.hasGivenUp(ctx)
 		if (givenUp || errors.Is(err, errWrong)) && g.HasFeed() {
 			g.config.OnReset() // a feed that lost an insert may have lost updates too
 		}
@@ -46,6 +46,9 @@ func (g *Guard[K]) run(ctx context.Context) {
 			g.warnings.log().Error("guard: not trusted from now on, so every missing key is loaded", "reason", errWrongAgain.Error())
 			<-ctx.Done()
 			return
+		}
+		if errors.Is(err, errWrongAgain) {
+			err = errWrong // it was explained
 		}
 		g.warnings.warn(codeOf(err), "guard: starting over", err.Error())
 		g.update(func(p *progress) { p.reason, p.attemptFailed = err, p.attemptsBegun })
@@ -55,6 +58,16 @@ func (g *Guard[K]) run(ctx context.Context) {
 		g.backOff(ctx, pause/2+rand.N(pause/2), errors.Is(err, ErrSetup))
 		pause = min(2*pause, maxPause)
 	}
+}
+
+// hasGivenUp reports whether audits have proven the set-up wrong. A sole writer calls
+// Changed after its commit, so it first gets time to explain the last failure.
+func (g *Guard[K]) hasGivenUp(ctx context.Context) bool {
+	if g.current().givenUp && !g.HasFeed() {
+		sleep(ctx, g.config.MaxLag, nil)
+		g.update(func(p *progress) { p.givenUp = g.audits.failed })
+	}
+	return g.current().givenUp
 }
 
 // backOff pauses between attempts. A set-up error is cheap to check for, so a
@@ -92,6 +105,8 @@ func (g *Guard[K]) attempt(b *build, lastScanned int) (followed time.Duration, e
 	g.beginScan(b, feed)
 	if g.HasFeed() {
 		g.config.OnReset() // this feed will not tell of changes before its snapshot
+	} else if g.config.ReplicaLag > 0 {
+		sleep(b.ctx, g.config.ReplicaLag, nil) // the scan may read a standby, which must have every earlier write
 	}
 	hints := hintsOf(feed)
 	if err := g.scan(b, feed, hints.Keys, lastScanned); err != nil {

@@ -24,8 +24,9 @@ type call[K comparable, V any] struct {
 	deadline  clock.Instant
 
 	// Guarded by Runner.mu:
-	state     state
-	sharedErr bool // it is in a lane, and its loader failed in time for several keys
+	state      state
+	sharedErr  bool // its loader failed, and any one of its keys may be the cause
+	splitsLeft *int // shared by the retries of one refresh
 
 	list      *list.List // the one that it is in, if any
 	place     *list.Element

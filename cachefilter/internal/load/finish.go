@@ -3,7 +3,8 @@ package load
 import "slices"
 
 // finish gives each flight of a decided call its part of a reply, and wakes its callers.
-func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) {
+// It returns the result of Config.Pace.
+func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) (caughtUp <-chan struct{}) {
 	defer func() {
 		for _, f := range flights {
 			if !f.ended.Load() { // the user's code called runtime.Goexit
@@ -34,14 +35,15 @@ func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K
 		}
 	}
 	if lost {
-		discard(flights, a, func(f *Flight[K, V]) bool { return f.lost })
+		_, discarded := discard(flights, a, func(f *Flight[K, V]) bool { return f.lost })
+		cost += discarded
 	}
-	r.config.Pace(values, cost)
+	return r.config.Pace(values, cost)
 }
 
 // discard passes on, and counts, the values of a reply whose flights are all lost. A key
 // has several flights in one call if it was written while the call was forming.
-func discard[K comparable, V any](flights []*Flight[K, V], a *reply[K, V], lost func(*Flight[K, V]) bool) (n int) {
+func discard[K comparable, V any](flights []*Flight[K, V], a *reply[K, V], lost func(*Flight[K, V]) bool) (n int, cost int64) {
 	taken := make(map[K]bool)
 	for _, f := range flights {
 		taken[f.Key] = taken[f.Key] || !lost(f)
@@ -49,11 +51,10 @@ func discard[K comparable, V any](flights []*Flight[K, V], a *reply[K, V], lost 
 	for _, f := range flights {
 		if value, found := a.valueOf(f.Key); found && !taken[f.Key] {
 			taken[f.Key] = true
-			f.sink.Discard(value)
-			n++
+			n, cost = n+1, cost+f.sink.Discard(value)
 		}
 	}
-	return n
+	return n, cost
 }
 
 // store gives f's result to its sink, and fails f if that panics.

@@ -17,8 +17,9 @@ type Sink[V any] interface {
 	// Fail is called in place of Store, or after its panic.
 	Fail()
 
-	// Discard takes a value that was not kept, and that reached no caller.
-	Discard(value V)
+	// Discard takes a value that was not kept, and that reached no caller. It
+	// returns its cost.
+	Discard(value V) (cost int64)
 }
 
 // A Flight is the load of one key. [Request.Prepare] sets it up.
@@ -34,7 +35,7 @@ type Flight[K comparable, V any] struct {
 	value     V
 	err       error
 	panicked  bool // err is this flight's own Panic, not one that a loader passed on
-	sharedErr bool // err is that of a call in a lane, and any key in it may be the cause
+	sharedErr bool // err is that of a whole call, and any key in it may be the cause
 	lost      bool // the value was not stored, and no caller takes it
 	ended     atomic.Bool
 	done      chan struct{}

@@ -36,7 +36,7 @@ type flight struct {
 }
 
 func newGroup(config Config[int, int]) *group {
-	config.Clock, config.Pace = clock.New(), func(int, int64) {}
+	config.Clock, config.Pace = clock.New(), func(int, int64) <-chan struct{} { return nil }
 	return &group{Runner: NewRunner(config), flights: map[int]*flight{}}
 }
 
@@ -50,7 +50,7 @@ func (f *flight) Store(int, bool, clock.Instant, clock.Instant) int64 {
 	return 1
 }
 
-func (f *flight) Discard(int) {}
+func (f *flight) Discard(int) int64 { return 0 }
 
 func (f *flight) Fail() {
 	g := f.group

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/bits"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
@@ -114,10 +116,14 @@ func (r *Runner[K, V]) conclude(c *call[K, V], a *reply[K, V]) {
 		a.err = context.DeadlineExceeded // it may have left out keys that exist
 	}
 	c.ctx.end()
+	var caughtUp <-chan struct{}
 	if flights, inTime := r.takeReply(c, a); inTime {
-		r.finish(c, flights, a)
+		caughtUp = r.finish(c, flights, a)
 	} else {
-		r.config.Pace(discard(c.flights, a, func(*Flight[K, V]) bool { return true }), 0)
+		caughtUp = r.config.Pace(discard(c.flights, a, func(*Flight[K, V]) bool { return true }))
+	}
+	if caughtUp != nil {
+		<-caughtUp
 	}
 }
 
@@ -135,16 +141,41 @@ func (r *Runner[K, V]) takeReply(c *call[K, V], a *reply[K, V]) (flights []*Flig
 		return c.flights, true
 	}
 	r.stats.Failures++
-	if c.lane != nil && c.size > 1 && a.at < c.deadline {
-		c.sharedErr = true
+	// One key may have failed the query for all. That is not so if the loader ran out of
+	// time, or answered some of one request's keys.
+	c.sharedErr = c.size > 1 && a.at < c.deadline && (c.lane != nil || len(a.values) == 0)
+	if c.sharedErr && c.kind == Refresh {
+		return r.retryInHalves(c, a), true
 	}
+	return c.flights, true
+}
+
+// retryInHalves looks for the key that failed a refresh, since no caller will try the
+// others again. It gives up after enough splits to find two such keys, so that an outage
+// costs few calls. It returns the flights that it leaves, and needs the runner's lock.
+func (r *Runner[K, V]) retryInHalves(c *call[K, V], a *reply[K, V]) (left []*Flight[K, V]) {
+	if c.splitsLeft == nil {
+		c.splitsLeft = new(int)
+		*c.splitsLeft = 2 * bits.Len(uint(c.size))
+	}
+	if *c.splitsLeft--; *c.splitsLeft < 0 {
+		return c.flights
+	}
+	var again []*Flight[K, V]
 	for _, f := range c.flights {
-		// A refresh has no caller to try its key again apart from the others.
-		if _, found := a.valueOf(f.Key); c.sharedErr && f.refresh && !found && f.waiters == 0 && !f.withdrawn {
-			r.admit(r.newCall(Refresh, c.ctx.origin, f), a.at)
+		if _, found := a.valueOf(f.Key); found || f.waiters > 0 || f.withdrawn {
+			left = append(left, f)
 		} else {
-			flights = append(flights, f)
+			again = append(again, f)
 		}
 	}
-	return flights, true
+	for half := range slices.Chunk(again, max((len(again)+1)/2, 1)) {
+		next := r.newCall(Refresh, c.ctx.origin, half[0])
+		for _, f := range half[1:] {
+			next.add(f)
+		}
+		next.splitsLeft = c.splitsLeft
+		r.admit(next, a.at)
+	}
+	return left
 }

@@ -34,9 +34,10 @@ type Config[K comparable, V any] struct {
 
 	LoadContext func(context.Context) context.Context // may be nil
 
-	// Pace is told what a call has stored or discarded. It may hold up the call's
-	// callers and its slot, so that loads do not outrun what they cause.
-	Pace func(values int, cost int64)
+	// Pace is told what a call has stored or discarded. So that loads do not outrun what
+	// they cause, it may hold up the call's callers for a bounded time. If it returns a
+	// channel, the call then keeps its slot until that is closed.
+	Pace func(values int, cost int64) (caughtUp <-chan struct{})
 }
 
 // Stats are a runner's counts.

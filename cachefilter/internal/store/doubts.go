@@ -15,8 +15,16 @@ type Doubts struct {
 // key, so a value is either removed by the change or limited by it.
 type doubtSets struct{ loaded, given doubt.Set }
 
+// DoubtAll puts every key in doubt, and removes nothing.
+func (s *Store[K, V, F]) DoubtAll(d Doubts) {
+	s.visit(func(_ int, st *stripe[K, F]) { s.addDoubts(st, 0, true, d) })
+}
+
 // addDoubts records d for one hash or, if all is set, for the whole stripe.
 func (s *Store[K, V, F]) addDoubts(st *stripe[K, F], hash uint64, all bool, d Doubts) {
+	if s.closed {
+		return
+	}
 	if st.doubts == nil {
 		st.doubts = new(doubtSets)
 	}

@@ -41,10 +41,11 @@ func (st *stripe[K, F]) turnOf(key K) *turn[K] {
 
 // An Action is what a Compute does to its key.
 type Action[K comparable, V any] struct {
-	Write bool         // false leaves the key as it is
-	Entry *Entry[K, V] // nil removes the value
-	Cause Cause        // for the value that a nil Entry removes
-	Now   clock.Instant
+	Write  bool         // false leaves the key as it is
+	Entry  *Entry[K, V] // nil removes the value
+	Cause  Cause        // for the value that a nil Entry removes
+	Doubts Doubts       // that follow such a removal
+	Now    clock.Instant
 }
 
 // Compute calls decide once with key's entry, expired or not, or nil, and with its
@@ -101,6 +102,9 @@ func (s *Store[K, V, F]) endTurn(t *turn[K], hash uint64, key K, a Action[K, V])
 	case !t.overtaken:
 		s.fence(st, hash, key, a.Cause)
 		r = s.drop(st, hash, key, a.Cause)
+	}
+	if a.Doubts != (Doubts{}) {
+		s.addDoubts(st, hash, false, a.Doubts)
 	}
 	if t.callers--; t.callers > 0 {
 		t.baton <- struct{}{}

@@ -34,7 +34,7 @@ func (s *Store[K, V, F]) Delete(hash uint64, key K, why Cause, d Doubts) Result[
 	defer st.mu.Unlock()
 	s.fence(st, hash, key, why)
 	s.overtake(st, key, why)
-	if d != (Doubts{}) && !s.closed {
+	if d != (Doubts{}) {
 		s.addDoubts(st, hash, false, d)
 	}
 	return s.drop(st, hash, key, why)
