@@ -137,11 +137,11 @@ var (
 )
 
 var serviceWorkloads = slices.Concat([]workload{
-	newBytes, miss, halfAbsent, hit,
+	newBytes, miss, reading("miss, 2 goroutines", 2, 1, zipf, gets), halfAbsent, hit,
 	twoHit, uniformHit,
 	reading("hit by GetOrLoad", 1, 0, zipf, loads(context.Background())),
 	reading("hit by GetOrLoad, 2 goroutines", 2, 0, zipf, loads(context.Background())),
-	reading("hit by GetOrLoadMany, 100 keys a call", 1, 0, zipf, bulkLoads),
+	reading("hit by GetOrLoadMany", 1, 0, zipf, bulkLoads),
 	reading("hit by GetOrLoadMany, 2 goroutines", 2, 0, zipf, bulkLoads),
 	update, twoUpdate,
 	updating("update (uniform)", 1, uniform, sets),

@@ -10,9 +10,28 @@ var cacheSizes = []int{10_000, 1_000_000}
 func (s *suite) service() (string, error) {
 	peers := s.chosen(stringCaches)
 	results := s.compare(asService, peers, s.sizesOr(cacheSizes...), serviceWorkloads)
+	s.served = results
 	traced := s.onRealTraces(peers)
 	s.charts["caches.svg"] = cacheChart(namesOf(peers), results, traced)
 	return comparison("ns a key, with a TTL and metrics", namesOf(peers), append(results, traced...)), nil
+}
+
+// summary gives the main rows of section service again, as ratios.
+func (s *suite) summary() (string, error) {
+	if s.served == nil || s.isNarrowed() {
+		return "", errSkipped
+	}
+	t := newTable("otter's time ÷ ours", "10k entries", "2 goroutines", "1M entries", "2 goroutines")
+	for _, name := range []string{miss.name, hit.name, "hit by GetOrLoadMany", update.name, insert.name, halfHits[0].name, mostHits[0].name, "load of one key"} {
+		var cells []string
+		for _, r := range s.served {
+			if strings.TrimSuffix(r.workload, ", 2 goroutines") == name {
+				cells = append(cells, ratio(r.figures[1]/r.figures[0]))
+			}
+		}
+		t.row(name, cells...)
+	}
+	return t.String(), nil
 }
 
 func cacheChart(names []string, results, traced []result) string {

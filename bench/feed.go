@@ -20,6 +20,7 @@ func (s *suite) feedBulk() (string, error) {
 		defer c.Close()
 
 		t := newTable(short(rows)+" rows into a table that is", "insert, s", "longest `Sync` meanwhile, s", "`Sync` after the commit, s", "spilled, MB", "rescans")
+		var spilledBefore float64
 		sync := func() float64 { return timed(1e9, func() { check(c.Sync(ctx)) }) }
 		for _, table := range []string{"unpublished", "published"} {
 			if !s.rows.matches(table) {
@@ -40,7 +41,8 @@ func (s *suite) feedBulk() (string, error) {
 			after := sync()
 			var spilled float64
 			check(db.QueryRow(ctx, "SELECT coalesce(sum(spill_bytes), 0) FROM pg_stat_replication_slots").Scan(&spilled))
-			t.numbers(table, insert, <-longest, after, spilled/1e6, float64(c.Stats().Guard.Rebuilds))
+			t.numbers(table, insert, <-longest, after, (spilled-spilledBefore)/1e6, float64(c.Stats().Guard.Rebuilds))
+			spilledBefore = spilled
 		}
 		return t.String()
 	}, "max_wal_size=8GB", "autovacuum=off")

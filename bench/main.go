@@ -31,6 +31,7 @@ var sections = []struct {
 	{"filter-compact", (*suite).filterCompact},
 
 	{"service", (*suite).service},
+	{"summary", (*suite).summary},
 	{"plain", (*suite).plain},
 	{"large", (*suite).large},
 	{"features", (*suite).features},
@@ -40,6 +41,7 @@ var sections = []struct {
 	{"cache-keys", (*suite).cacheKeys},
 	{"cache-operations", (*suite).cacheOperations},
 	{"hit-ratio", (*suite).hitRatio},
+	{"workloads", (*suite).workloadHitRatio},
 
 	{"companion", (*suite).companion},
 	{"companion-pays", (*suite).companionPays},
@@ -50,6 +52,8 @@ var sections = []struct {
 	{"guard-scan", (*suite).guardScan},
 	{"guard-service", (*suite).guardService},
 	{"feed-bulk", (*suite).feedBulk},
+	{"fleet", (*suite).fleet},
+	{"fleet-start", (*suite).fleetStart},
 
 	{"machine", machine},
 }

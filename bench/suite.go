@@ -21,6 +21,7 @@ type suite struct {
 
 	docs   string            // where to publish, if anywhere
 	charts map[string]string // the running section's SVG, by file name
+	served []result          // by section service, for the summary
 }
 
 func (s *suite) defineFlags() {
