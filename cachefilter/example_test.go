@@ -159,3 +159,48 @@ func Example_expvar() {
 	fmt.Println(strings.Split(stats.String(), ",")[1])
 	// Output: "Misses":1
 }
+
+// Lookup tells a trace or a log how each call was answered.
+func ExampleCache_Lookup() {
+	lengths, err := cachefilter.New(cachefilter.Config[string, int]{
+		MaxCost: 1000,
+		Load:    func(_ context.Context, word string) (int, error) { return len(word), nil },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer lengths.Close()
+
+	fmt.Println(lengths.Lookup(context.Background(), "cuckoo"))
+	fmt.Println(lengths.Lookup(context.Background(), "cuckoo"))
+	// Output:
+	// 6 loaded <nil>
+	// 6 hit <nil>
+}
+
+// The loader gets the caller's trace span, and not its transaction.
+func Example_loadContext() {
+	type spanKey struct{}
+	type transactionKey struct{}
+	cache, err := cachefilter.New(cachefilter.Config[string, string]{
+		MaxCost: 1000,
+		LoadContext: func(caller context.Context) context.Context {
+			return context.WithValue(context.Background(), spanKey{}, caller.Value(spanKey{}))
+		},
+		Load: func(ctx context.Context, _ string) (string, error) {
+			fmt.Println(ctx.Value(spanKey{}), ctx.Value(transactionKey{}))
+			return "value", nil
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cache.Close()
+
+	ctx := context.WithValue(context.Background(), spanKey{}, "span 7")
+	ctx = context.WithValue(ctx, transactionKey{}, "uncommitted")
+	fmt.Println(cache.GetOrLoad(ctx, "key"))
+	// Output:
+	// span 7 <nil>
+	// value <nil>
+}

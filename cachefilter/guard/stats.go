@@ -25,7 +25,7 @@ func (s State) String() string {
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // A Code is the kind of a guard's trouble, in a word that suits a metric's label.
-type Code string
+type Code = string
 
 // The codes.
 const (

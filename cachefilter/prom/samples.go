@@ -51,7 +51,7 @@ func guardSamples(s guard.Stats) []sample {
 		counter("guard_rebuilds", s.Rebuilds, "Whole scans after the first."),
 		counter("guard_audits", s.Audited, "Denials checked against the store."),
 		counter("guard_wrong_answers", s.Wrong, "Denials proven wrong."),
-		gauge("guard_reason_info", 1, "Why the guard is not trusted, or none. The log has the details.").with("reason", string(s.Code)),
+		gauge("guard_reason_info", 1, "Why the guard is not trusted, or none. The log has the details.").with("reason", s.Code),
 	}
 	for _, state := range []guard.State{guard.Building, guard.Trusted, guard.Lagging, guard.Failed} {
 		current := 0
