@@ -50,8 +50,9 @@ func (w *world) moveRoot(leave func(sql string)) {
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	w.exec("ALTER TABLE attic.early RESET (fillfactor)") // so that the server decides afresh whether to stream it
-	leave("ALTER TABLE app.items SET SCHEMA attic")
-	w.exec("ALTER TABLE attic.items SET SCHEMA app")
+	// A feed that goes by the search path would rightly follow the other table of that name meanwhile.
+	leave("ALTER TABLE app.items SET SCHEMA attic; ALTER TABLE public.items RENAME TO hidden")
+	w.exec("ALTER TABLE attic.items SET SCHEMA app; ALTER TABLE public.hidden RENAME TO items")
 }
 
 func (w *world) fillAndMoveIn() {
