@@ -45,7 +45,8 @@ const (
 func idleCost(t *testing.T, cluster *pgtest.Cluster) {
 	const n, maxLag, ticks = 12, 600 * time.Millisecond, 5
 	db := newDatabase(t, cluster, countStatements+tables(n))
-	conn := db.connect(db.pool, "")
+	// Counting must not make this pool grow, since each of its connections is then checked again.
+	conn := db.connect(db.newPool(db.dsn(), nil), "")
 	for i := range n {
 		r := db.start(pgfeed.Config[int64]{Conn: conn, Table: fmt.Sprint("t", i)}, db.pool, maxLag)
 		r.sync()
@@ -55,9 +56,10 @@ func idleCost(t *testing.T, cluster *pgtest.Cluster) {
 	began := time.Now()
 	db.exec("SELECT pg_stat_statements_reset()")
 	db.eventually("leases are renewed", func() bool { time.Sleep(maxLag / ticks); return db.statements(marks) >= ticks })
-	got := max(db.statements(marks), db.statements(poolChecks))
-	if most := int(time.Since(began)*ticks/maxLag) + 2; got > most || db.statements(digests)+db.logWrites() > 0 {
-		t.Errorf("%d marks or checks of the pool, want %d at most; %d digests and %d writes, want none", got, most, db.statements(digests), db.logWrites())
+	marked, checked := db.statements(marks), db.statements(poolChecks)
+	if most := int(time.Since(began)*ticks/maxLag) + 2; max(marked, checked) > most || db.statements(digests)+db.logWrites() > 0 {
+		t.Errorf("%d marks and %d checks of the pool, want %d of each at most; %d digests and %d writes, want none",
+			marked, checked, most, db.statements(digests), db.logWrites())
 	}
 }
 
