@@ -7,7 +7,7 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 )
 
-// In one Change, a key that comes and goes would be added many times before its first delete.
+// As one Change, a page of short-lived rows would make the filter grow before their deletes.
 func TestReplayKeepsAnInsertBehindAnEarlierDelete(t *testing.T) {
 	var p page
 	for _, o := range []op{opInsert, opDelete, opInsert, opUpdate, opAll} {

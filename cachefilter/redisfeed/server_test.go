@@ -193,14 +193,24 @@ func TestBadConfigIsRefused(t *testing.T) {
 	}
 }
 
-func TestTheManualsACLAllowsEachRoleAndNoMore(t *testing.T) {
-	t.Parallel()
+// serverWithACL starts a server with the manual's users, and adds a rule to each.
+func serverWithACL(t *testing.T, rule string, database int) (as func(user string) Config) {
 	manual, err := os.ReadFile("../../docs/redis.md")
 	must(t, err)
-	server := redistest.New(t, regexp.MustCompile(`(?m)^user .*`).FindAllString(string(manual), -1)...)
-	as := func(user string) Config {
-		return configFor(t, redis.Options{Addr: server.Addr, Username: user, Password: "PASSWORD"})
+	users := regexp.MustCompile(`(?m)^user .*`).FindAllString(string(manual), -1)
+	server := redistest.New(t, strings.Join(users, rule+"\n")+rule)
+	return func(user string) Config {
+		options := redis.Options{Addr: server.Addr, DB: database}
+		if user != "" {
+			options.Username, options.Password = user, "PASSWORD"
+		}
+		return configFor(t, options)
 	}
+}
+
+func TestTheManualsACLAllowsEachRoleAndNoMore(t *testing.T) {
+	t.Parallel()
+	as := serverWithACL(t, "", 0)
 	checkBroadcast(t, as("member"))
 	checkFollowing(t, as("relay"), as("follower"))
 
@@ -212,6 +222,14 @@ func TestTheManualsACLAllowsEachRoleAndNoMore(t *testing.T) {
 	expectError(t, firstError(t, sourceOf(t, Broadcast, as("follower"))), guard.ErrSetup, "NOPERM")
 	expectError(t, firstError(t, sourceOf(t, Follow, as("member"))), guard.ErrSetup, "NOPERM")
 	expectError(t, firstError(t, sourceOf(t, Follow, as("nobody"))), guard.ErrSetup, "WRONGPASS")
-	expectError(t, firstError(t, sourceOf(t, Follow, configFor(t, redis.Options{Addr: server.Addr}))), guard.ErrSetup, "NOAUTH")
+	expectError(t, firstError(t, sourceOf(t, Follow, as(""))), guard.ErrSetup, "NOAUTH")
 	expectError(t, Relay(t.Context(), as("follower"), guard.Source[int64](new(guardtest.Store[int64, bool]))), guard.ErrSetup, "NOPERM")
+}
+
+func TestTheManualsACLNeedsSelectForAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	as := serverWithACL(t, " +select", 1)
+	checkBroadcast(t, as("member"))
+	checkFollowing(t, as("relay"), as("follower"))
+	expectError(t, firstError(t, sourceOf(t, Broadcast, serverWithACL(t, "", 1)("member"))), guard.ErrSetup, "NOPERM")
 }
