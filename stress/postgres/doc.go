@@ -3,6 +3,7 @@
 //
 //	go test ./stress/postgres                                        # one round
 //	go test ./stress/postgres -event attached -rounds 10             # only some events
+//	go test ./stress/postgres -rounds 16 -run /round_9$              # only one layout
 //	CUCKOO_SEED=random go test ./stress/postgres -rounds 100 -timeout 0
 //
 // In a round, writers and readers run all the time, while each event of a list
