@@ -42,5 +42,6 @@
 // publication, renaming a column or an enum's label. They move the digest. Then
 // each table is compared with what it was, and its values are dropped or, if its
 // keys are in doubt, it is scanned again. If the change alters what the stream
-// carries, the Conn takes a new slot, since a running stream may obey it late or never.
+// carries, that scan first waits for every transaction that may span it. If a running
+// stream may never obey the change, the Conn takes a new slot.
 package pgfeed

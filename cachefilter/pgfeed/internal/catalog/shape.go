@@ -85,6 +85,7 @@ type relation struct {
 	Derived             string // a generated column that is not ignored, and reads one that is
 	RowSecurity         bool
 	Stamps              []Stamp // of the rows that list it, link it to the table, or give its partitions a schema
+	Moved               Stamp   // of its row type, if it is partitioned and its schema is published
 	Version             string
 	Storage             uint32 // changes when it is truncated or rewritten
 }
@@ -114,6 +115,7 @@ const familyQuery = `
 	       row_security_active(c.oid),
 	       array_remove(ARRAY[family.link, r.xmin::text || ',' || r.xmax::text, s.xmin::text || ',' || s.xmax::text,
 	                          CASE c.relkind WHEN 'p' THEN concat(t.xmin, ',', t.xmax) END], NULL),
+	       CASE WHEN c.relkind = 'p' AND s.pnnspid IS NOT NULL THEN concat(t.xmin, ',', t.xmax) ELSE '' END,
 	       concat_ws(',', t.xmin,
 	           -- Under its root's name, the stream does not show a partition's replica identity.
 	           CASE WHEN p.pubviaroot AND family.depth > 0 THEN concat(c.xmin, ',', i.xmin) END),

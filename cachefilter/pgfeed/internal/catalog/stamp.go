@@ -15,8 +15,7 @@ type Stamp string
 //
 // The stream obeys a change to such a row from the moment that its commit is
 // logged. That is too late for what an open transaction has already written,
-// and it can be long before a scan sees the change. It may also never obey: when a
-// partitioned table enters a published schema, it goes on passing over the partitions.
+// and it can be long before a scan sees the change.
 func (s *Shape) Stamps() []Stamp {
 	stamps := []Stamp{s.publication.Stamp}
 	for _, r := range s.family {
@@ -28,10 +27,20 @@ func (s *Shape) Stamps() []Stamp {
 	return stamps
 }
 
+// Moves returns those of the Stamps whose change a running stream may never obey. When a
+// partitioned table enters a published schema, the stream goes on passing over its partitions.
+func (s *Shape) Moves() (stamps []Stamp) {
+	for _, r := range s.family {
+		if r.Moved != "" {
+			stamps = append(stamps, r.Moved)
+		}
+	}
+	return stamps
+}
+
 // AllStamps returns the Stamps that any table of the database may have now.
-func (r Reader) AllStamps(ctx context.Context, conn *pgx.Conn) (map[Stamp]bool, error) {
-	var stamps []Stamp
-	err := conn.QueryRow(ctx, r.with()+`steering AS (
+func (r Reader) AllStamps(ctx context.Context, conn *pgx.Conn) (stamps []Stamp, err error) {
+	err = conn.QueryRow(ctx, r.with()+`steering AS (
 		SELECT xmin, xmax FROM pg_publication
 		UNION ALL SELECT xmin, xmax FROM pg_publication_rel
 		UNION ALL SELECT xmin, xmax FROM pg_publication_namespace
@@ -39,9 +48,5 @@ func (r Reader) AllStamps(ctx context.Context, conn *pgx.Conn) (map[Stamp]bool, 
 		UNION ALL SELECT xmin, xmax FROM pg_enum
 		UNION ALL SELECT t.xmin, t.xmax FROM pg_type t JOIN pg_class c ON t.oid = reltype WHERE relkind = 'p'
 	) SELECT ARRAY(SELECT DISTINCT concat(xmin, ',', xmax) FROM steering)`).Scan(&stamps)
-	all := make(map[Stamp]bool, len(stamps))
-	for _, stamp := range stamps {
-		all[stamp] = true
-	}
-	return all, err
+	return stamps, err
 }

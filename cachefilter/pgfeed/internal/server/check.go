@@ -43,6 +43,14 @@ type Facts struct {
 	database string // its id
 }
 
+// MissesLatePublishing reports whether a running stream can lose a table's rows
+// for good, if a write to it was open when it was published. That was fixed in
+// the releases of May 2025.
+func (f Facts) MissesLatePublishing() bool {
+	fixed := map[int]int{14: 18, 15: 13, 16: 9, 17: 5}
+	return f.Version%1_00_00 < fixed[f.Version/1_00_00]
+}
+
 func (s *Server) check(ctx context.Context, conn *pgx.Conn) (f Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()

@@ -126,7 +126,7 @@ func (h *Hub) Open(ctx context.Context, r Request) (_ *Table, err error) {
 	}
 	t.KeyColumns, t.Charset, t.schemas = t.shapes[0].KeyColumns, srv.Charset, srv.Loaders.Schemas
 	s, err := h.session(ctx, srv, reader)
-	if err == nil && !s.isNewerThan(t.shapes) {
+	if err == nil && !s.canStream(t.shapes) {
 		s.fail(errSlotTooOld)
 		s, err = h.session(ctx, srv, reader)
 	}

@@ -5,18 +5,19 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/guard"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/catalog"
 	"github.com/cuckoocache/cuckoocache/cachefilter/pgfeed/internal/wal"
 )
 
-var errSlotTooOld = errors.New("the publishing of a table, its partitions or its key's labels changed after the slot was made; the feed takes a new slot")
+var errSlotTooOld = errors.New("the publishing of a table changed in a way that a running stream may not obey; the feed takes a new slot")
 
 // join queues the table's changes, and then takes a snapshot that has all that
 // the queue will lack.
 func (t *Table) join(ctx context.Context, s *session) error {
-	if !s.isNewerThan(t.shapes) {
+	if !s.canStream(t.shapes) {
 		return errSlotTooOld
 	}
 	var earlier []wal.Commit
@@ -30,6 +31,9 @@ func (t *Table) join(ctx context.Context, s *session) error {
 	err := waitUntilVisible(ctx, t.scan.conn, report, func(p wal.Point) bool {
 		return !slices.ContainsFunc(earlier, func(c wal.Commit) bool { return !p.Includes(c) })
 	})
+	if err == nil {
+		err = t.settle(ctx, report)
+	}
 	if err == nil {
 		err = t.scan.begin(ctx, t.shapes[0])
 	}
@@ -54,17 +58,45 @@ func bindings(shapes []*catalog.Shape) (all []wal.Binding) {
 	return all
 }
 
-// isNewerThan reports whether the slot was made after every change to what steers
-// the stream for these tables. Only then is the stream sure to obey them: making a
-// slot waits for each transaction that spans such a change or is still making it,
-// and a new sender remembers nothing.
-func (s *session) isNewerThan(shapes []*catalog.Shape) bool {
-	for _, shape := range shapes {
-		for _, stamp := range shape.Stamps() {
-			if !s.stamps[stamp] {
-				return false
-			}
-		}
+// canStream reports whether the slot was made after each change that a running stream
+// may never obey. A new slot rescans every table, so other changes are only waited out.
+func (s *session) canStream(shapes []*catalog.Shape) bool {
+	risky := (*catalog.Shape).Moves
+	if s.server.MissesLatePublishing() {
+		risky = (*catalog.Shape).Stamps
 	}
-	return true
+	return !slices.ContainsFunc(shapes, func(shape *catalog.Shape) bool { return !s.beforeSlot.hasAll(risky(shape)) })
+}
+
+// settle waits for every open write transaction if a catalog row that steers the
+// stream has changed. That covers each transaction that spans the change, and one
+// that is still making it. Creating the slot did the same for all earlier changes.
+func (t *Table) settle(ctx context.Context, report func(string)) error {
+	var stamps []catalog.Stamp
+	for _, shape := range t.shapes {
+		stamps = append(stamps, shape.Stamps()...)
+	}
+	if t.session.settled.hasAll(stamps) {
+		return nil
+	}
+	if err := waitForWriters(ctx, t.scan.conn, report); err != nil {
+		return err
+	}
+	t.session.settled.add(stamps)
+	return nil
+}
+
+type stampSet struct{ stamps sync.Map }
+
+func (s *stampSet) add(stamps []catalog.Stamp) {
+	for _, stamp := range stamps {
+		s.stamps.Store(stamp, nil)
+	}
+}
+
+func (s *stampSet) hasAll(stamps []catalog.Stamp) bool {
+	return !slices.ContainsFunc(stamps, func(stamp catalog.Stamp) bool {
+		_, ok := s.stamps.Load(stamp)
+		return !ok
+	})
 }

@@ -40,10 +40,11 @@ type session struct {
 	reader  catalog.Reader
 	waiting atomic.Pointer[string] // what holds up the slot
 
-	history server.History
-	stream  *wal.Stream
-	prober  *prober
-	stamps  map[catalog.Stamp]bool // from before the slot
+	history    server.History
+	stream     *wal.Stream
+	prober     *prober
+	beforeSlot stampSet
+	settled    stampSet // no open transaction spans the changes that made these
 }
 
 func startSession(ctx context.Context, srv *server.Server, reader catalog.Reader) *session {
@@ -92,9 +93,12 @@ func (s *session) openStream(control *pgx.Conn) (slot wal.Slot, err error) {
 	if err := server.CheckSpare(ctx, control, 1); err != nil {
 		return slot, err
 	}
-	if s.stamps, err = s.reader.AllStamps(ctx, control); err != nil {
+	stamps, err := s.reader.AllStamps(ctx, control)
+	if err != nil {
 		return slot, err
 	}
+	s.beforeSlot.add(stamps)
+	s.settled.add(stamps) // by the time that the slot is made
 
 	conn, err := s.server.ConnectReplication(ctx)
 	if err != nil {

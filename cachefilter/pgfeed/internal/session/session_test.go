@@ -62,19 +62,33 @@ func TestABarrierUsesNoMarkFromItsOwnTick(t *testing.T) {
 	}
 }
 
-func TestOnlyANewlyPublishedTableTakesANewSlot(t *testing.T) {
+func TestAnOldMinorVersionTakesANewSlotForANewTable(t *testing.T) {
 	hub, cluster := newHub(t)
 	_, err := open(t, hub, "early")
 	must(t, err)
 	first := hub.latest()
+	first.server.Version = 15_00_12
+	_, err = open(t, hub, "early")
+	must(t, err)
 
 	must(t, cluster.Exec("ALTER PUBLICATION p ADD TABLE late"))
-	_, err = open(t, hub, "early")
-	if must(t, err); hub.latest() != first {
-		t.Fatal("a table that was published before the slot took a new one")
-	}
 	_, err = open(t, hub, "late")
 	if must(t, err); hub.latest() == first {
 		t.Error("the slot is the same")
+	}
+}
+
+func TestANewlyPublishedTableLeavesTheSlotAsItIs(t *testing.T) {
+	hub, cluster := newHub(t)
+	_, err := open(t, hub, "early")
+	must(t, err)
+	first := hub.latest()
+	if first.server.MissesLatePublishing() {
+		t.Skip("this minor version needs a new slot")
+	}
+	must(t, cluster.Exec("ALTER PUBLICATION p ADD TABLE late"))
+	_, err = open(t, hub, "late")
+	if must(t, err); hub.latest() != first {
+		t.Fatal("every table is rescanned for one that was published")
 	}
 }

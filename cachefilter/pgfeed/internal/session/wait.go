@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,6 +39,26 @@ func waitUntilVisible(ctx context.Context, conn *pgx.Conn, report func(string), 
 			return "", err
 		}
 		return "a commit that a synchronous standby has yet to confirm", nil
+	})
+}
+
+// waitForWriters waits out the database's open transactions that have written anything.
+func waitForWriters(ctx context.Context, conn *pgx.Conn, report func(string)) error {
+	var xids []uint32
+	err := conn.QueryRow(ctx, `
+		SELECT ARRAY(SELECT transactionid::text::oid FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+		             WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND coalesce(datname = current_database(), true))`).Scan(&xids)
+	if err != nil || len(xids) == 0 {
+		return err
+	}
+	return poll(ctx, report, func(ctx context.Context) (string, error) {
+		var pid int32
+		err := conn.QueryRow(ctx, `SELECT coalesce(pid, 0) FROM pg_locks
+			WHERE transactionid::text::oid = ANY ($1) AND mode = 'ExclusiveLock' LIMIT 1`, xids).Scan(&pid)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return "", nil
+		}
+		return writerName(pid) + ", which was open when the table was published or its partitions or key type changed", err
 	})
 }
 
