@@ -9,25 +9,24 @@ import (
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/tally"
 )
 
-// readChunk is how many keys a bulk read looks up together.
-const readChunk = 64
-
-// readHits finds the plain hits among at most readChunk keys: values that are far from
+// readHits finds the plain hits among at most store.BatchSize keys: values that are far from
 // their end, and whose use needs no record. It leaves nil for each other key, which
 // read must then decide. The keys share one reading of the clock and one count, and
 // their cache misses overlap.
-func (c *Cache[K, V]) readHits(keys []K, hits *[readChunk]*store.Entry[K, V]) {
+func (c *Cache[K, V]) readHits(keys []K, hits *[store.BatchSize]*store.Entry[K, V]) {
 	if c.tracksReads {
 		return
 	}
 	leaseEnd := clock.Instant(c.leaseEnd.Load())
-	var ids [readChunk]policy.ID
+	var ids [store.BatchSize]policy.ID
 	for i, key := range keys {
 		ids[i] = policy.NewID(c.store.Hash(key), 0)
 	}
-	c.store.Prefetch(ids[:len(keys)])
+	c.store.Guess(ids[:len(keys)], hits)
 	for i, key := range keys {
-		hits[i] = c.store.Lookup(ids[i].Hash(), key)
+		if e := hits[i]; e == nil || e.Key != key {
+			hits[i] = c.store.Lookup(ids[i].Hash(), key)
+		}
 	}
 	horizon, n := c.clock.Horizon(), uint64(0)
 	for i, e := range hits[:len(keys)] {
@@ -43,9 +42,9 @@ func (c *Cache[K, V]) readHits(keys []K, hits *[readChunk]*store.Entry[K, V]) {
 
 // readMany gives found each value that is cached, and returns the keys that must be fetched.
 func (c *Cache[K, V]) readMany(keys []K, by *caller[V], found func(K, V)) (misses []miss[K, V]) {
-	var hits [readChunk]*store.Entry[K, V]
+	var hits [store.BatchSize]*store.Entry[K, V]
 	for len(keys) > 0 {
-		chunk := keys[:min(len(keys), readChunk)]
+		chunk := keys[:min(len(keys), store.BatchSize)]
 		c.readHits(chunk, &hits)
 		for i, key := range chunk {
 			if e := hits[i]; e != nil {

@@ -78,7 +78,13 @@ func New() *Clock {
 }
 
 // Now returns the present instant, by the true clock.
-func (c *Clock) Now() Instant { return c.at(time.Now()) }
+func (c *Clock) Now() Instant {
+	if c.window != 0 && readCounter()-c.keptAt.Load() < c.window {
+		// The wall clock was compared a moment ago, so half of time.Now can be saved.
+		return Instant(time.Since(c.start)) + Instant(c.suspended.Load())
+	}
+	return c.keep()
+}
 
 func (c *Clock) at(t time.Time) Instant {
 	elapsed, lead := between(c.start, t)
@@ -152,8 +158,11 @@ func (c *Clock) Horizon() Instant {
 
 // keep is Now, and keeps the reading.
 func (c *Clock) keep() Instant {
+	if c.window == 0 {
+		return c.at(time.Now())
+	}
 	ticks := readCounter()
-	now := c.Now()
+	now := c.at(time.Now())
 	for kept := c.kept.Load(); kept < int64(now) && !c.kept.CompareAndSwap(kept, int64(now)); {
 		kept = c.kept.Load()
 	}

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"container/list"
 	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
@@ -19,8 +18,9 @@ type call[K comparable, V any] struct {
 	ran       bool // it reached the loader
 	size      int  // flights when it did
 	flights   []*Flight[K, V]
-	abandoned int           // flights in that slice that have ended
-	began     clock.Instant // when it was queued, and then when it got a slot
+	first     [1]*Flight[K, V] // room for the usual one
+	abandoned int              // flights in that slice that have ended
+	began     clock.Instant    // when it was queued, and then when it got a slot
 	deadline  clock.Instant
 
 	// Guarded by Runner.mu:
@@ -28,9 +28,9 @@ type call[K comparable, V any] struct {
 	sharedErr  bool // its loader failed, and any one of its keys may be the cause
 	splitsLeft *int // shared by the retries of one refresh
 
-	list      *list.List // the one that it is in, if any
-	place     *list.Element
-	nextReady *call[K, V]
+	list       *callList[K, V] // the one that it is in, if any
+	prev, next *call[K, V]
+	nextReady  *call[K, V]
 	nesting[K, V]
 }
 
@@ -51,21 +51,40 @@ func (c *call[K, V]) live() int { return len(c.flights) - c.abandoned }
 func (c *call[K, V]) dropAbandoned() {
 	if c.abandoned > 0 {
 		live := slices.DeleteFunc(c.flights, func(f *Flight[K, V]) bool { return f.ended.Load() })
-		c.flights, c.abandoned = slices.Clone(live), 0
+		c.flights, c.first[0], c.abandoned = slices.Clone(live), nil, 0
 	}
+}
+
+// A callList links calls in the order of their arrival. container/list would
+// allocate for each.
+type callList[K comparable, V any] struct {
+	oldest, newest *call[K, V]
+	len            int
+}
+
+func (l *callList[K, V]) push(c *call[K, V]) {
+	if l.len++; l.newest == nil {
+		l.oldest = c
+	} else {
+		l.newest.next = c
+	}
+	c.list, c.prev, l.newest = l, l.newest, c
 }
 
 func (c *call[K, V]) leaveList() {
-	if c.list != nil {
-		c.list.Remove(c.place)
-		c.list, c.place = nil, nil
+	l := c.list
+	if l == nil {
+		return
 	}
-}
-
-// oldest returns the first call of a list, or nil.
-func oldest[K comparable, V any](l *list.List) *call[K, V] {
-	if l.Len() == 0 {
-		return nil
+	if l.len--; c.prev == nil {
+		l.oldest = c.next
+	} else {
+		c.prev.next = c.next
 	}
-	return l.Front().Value.(*call[K, V])
+	if c.next == nil {
+		l.newest = c.prev
+	} else {
+		c.next.prev = c.prev
+	}
+	c.list, c.prev, c.next = nil, nil, nil
 }

@@ -64,7 +64,7 @@ func (a *reply[K, V]) valueOf(key K) (V, bool) {
 // run takes a call that has a slot to its end.
 func (r *Runner[K, V]) run(c *call[K, V]) {
 	defer r.release(c)
-	pprof.SetGoroutineLabels(&c.ctx) // a worker starts with those of whoever made it
+	pprof.SetGoroutineLabels(c.ctx.values) // a worker starts with those of whoever made it
 	if c.lane != nil && !r.gather(c) {
 		return
 	}

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"log/slog"
@@ -64,8 +63,8 @@ type Runner[K comparable, V any] struct {
 	ready     *call[K, V]   // a list of the calls for unlockAndDispatch
 
 	// All calls have one timeout, so each list is in the order of its deadlines.
-	started                       list.List // gathering or running
-	queuedMisses, queuedRefreshes list.List
+	started                       callList[K, V] // gathering or running
+	queuedMisses, queuedRefreshes callList[K, V]
 	refreshNext                   bool // the two queues take turns
 
 	misses, refreshes lane[K, V]
@@ -83,7 +82,7 @@ func (r *Runner[K, V]) Stats() Stats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.stats
-	s.Queued = r.queuedMisses.Len() + r.queuedRefreshes.Len()
+	s.Queued = r.queuedMisses.len + r.queuedRefreshes.len
 	return s
 }
 
@@ -101,8 +100,7 @@ func (r *Runner[K, V]) timeOut() {
 func (r *Runner[K, V]) decideOverdue(by clock.Instant) (*call[K, V], []*Flight[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, l := range [...]*list.List{&r.queuedMisses, &r.queuedRefreshes, &r.started} {
-		c := oldest[K, V](l)
+	for _, c := range [...]*call[K, V]{r.queuedMisses.oldest, r.queuedRefreshes.oldest, r.started.oldest} {
 		if c == nil {
 			continue
 		}

@@ -1,8 +1,6 @@
 package load
 
 import (
-	"container/list"
-
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
@@ -41,6 +39,7 @@ func (q *Request[K, V]) submit() {
 func (r *Runner[K, V]) newCall(kind Kind, from origin, f *Flight[K, V]) *call[K, V] {
 	c := &call[K, V]{kind: kind}
 	c.ctx.origin, c.ctx.runner, c.ctx.call = from, r, c
+	c.flights = c.first[:0]
 	c.add(f)
 	return c
 }
@@ -81,11 +80,11 @@ func (r *Runner[K, V]) unlockAndDispatch() {
 
 // enter moves a call to the back of a list, with a new deadline: the loader's
 // time does not include the wait for a slot.
-func (r *Runner[K, V]) enter(c *call[K, V], l *list.List, now clock.Instant) {
+func (r *Runner[K, V]) enter(c *call[K, V], l *callList[K, V], now clock.Instant) {
 	c.leaveList()
 	r.latest = max(r.latest, now) // callers read the clock before they have the lock
 	c.began, c.deadline = now, r.latest.Plus(r.config.Timeout)
-	c.list, c.place = l, l.PushBack(c)
+	l.push(c)
 	r.alarm.By(c.deadline)
 }
 
@@ -132,7 +131,7 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 func (r *Runner[K, V]) release(c *call[K, V]) {
 	r.mu.Lock()
 	defer r.unlockAndDispatch()
-	c.flights = nil // the loader may keep its context, and so c
+	c.flights, c.first[0] = nil, nil // the loader may keep its context, and so c
 	if r.closed || r.returnBorrowedSlot(c) {
 		return
 	}
@@ -145,7 +144,7 @@ func (r *Runner[K, V]) release(c *call[K, V]) {
 
 // nextQueued lets misses and refreshes take turns, so that neither starves.
 func (r *Runner[K, V]) nextQueued() *call[K, V] {
-	miss, refresh := oldest[K, V](&r.queuedMisses), oldest[K, V](&r.queuedRefreshes)
+	miss, refresh := r.queuedMisses.oldest, r.queuedRefreshes.oldest
 	if miss == nil || refresh != nil && r.refreshNext {
 		r.refreshNext = false
 		return refresh

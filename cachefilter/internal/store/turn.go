@@ -53,13 +53,27 @@ type Action[K comparable, V any] struct {
 func (s *Store[K, V, F]) Compute(hash uint64, key K, decide func(*Entry[K, V], Doubts) Action[K, V]) (r Result[K, V]) {
 	t, baton, old, doubts := s.joinTurn(hash, key)
 	if baton != nil {
-		<-baton
+		spinThenReceive(baton)
 		old, doubts = s.beginTurn(t, hash, key)
 	}
 	var action Action[K, V]
 	defer func() { r = s.endTurn(t, hash, key, action) }()
 	action = decide(old, doubts)
 	return r
+}
+
+// spinThenReceive waits for the baton. Most Computes take far less time than it takes to
+// sleep and be woken, so two goroutines that count one key would mostly sleep.
+func spinThenReceive(baton chan struct{}) {
+	const spins = 512
+	for range spins {
+		select {
+		case <-baton:
+			return
+		default:
+		}
+	}
+	<-baton
 }
 
 // joinTurn returns key's turn, with the baton to wait for. If that is nil, it has begun.
