@@ -126,9 +126,11 @@ func stripesFor(maxCost int64) int {
 	const (
 		least         = 8
 		costPerStripe = 256
+		ampleCost     = 1024 // for a stripe, where there are too few processors to collide
 	)
-	most := min(max(64, 4*runtime.GOMAXPROCS(0)), store.MaxStripes)
-	n := min(max(maxCost/costPerStripe, least), int64(most))
+	perProcessors := 4 * int64(runtime.GOMAXPROCS(0))
+	wanted := max(perProcessors, min(maxCost/ampleCost, 64))
+	n := max(min(wanted, maxCost/costPerStripe, store.MaxStripes), least)
 	return 1 << (bits.Len64(uint64(n)) - 1)
 }
 

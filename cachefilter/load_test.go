@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/load"
+	"github.com/cuckoocache/cuckoocache/cachefilter/internal/store"
 )
 
 func TestCallersShareOneLoad(t *testing.T) {
@@ -348,14 +349,14 @@ func TestWaitingLoadsHaveNoGoroutine(t *testing.T) {
 
 func TestBulkReadCountsEachKeyAndServesNoValueLate(t *testing.T) {
 	withDesk(t, Config[string, int]{TTL: time.Minute, Metrics: true}, func(t *testing.T, d *desk) {
-		keys := names(readChunk + 10)
+		keys := names(store.BatchSize + 10)
 		for _, key := range keys {
 			d.cache.Set(key, len(key), 0)
 		}
-		d.cache.SetWithTTL(keys[readChunk], 0, 0, time.Second)
+		d.cache.SetWithTTL(keys[store.BatchSize], 0, 0, time.Second)
 		time.Sleep(time.Second)
 		many := d.getMany(keys...)
-		d.next(keys[readChunk]).answer(len(keys[readChunk]))
+		d.next(keys[store.BatchSize]).answer(len(keys[store.BatchSize]))
 		many.wantAll(lengths(keys), nil)
 		if s := d.cache.Stats(); s.Hits != uint64(len(keys)-1) || s.Misses != 1 {
 			t.Errorf("%+v", s)

@@ -18,9 +18,8 @@ type call[K comparable, V any] struct {
 	ran       bool // it reached the loader
 	size      int  // flights when it did
 	flights   []*Flight[K, V]
-	first     [1]*Flight[K, V] // room for the usual one
-	abandoned int              // flights in that slice that have ended
-	began     clock.Instant    // when it was queued, and then when it got a slot
+	abandoned int           // flights in that slice that have ended
+	began     clock.Instant // when it was queued, and then when it got a slot
 	deadline  clock.Instant
 
 	// Guarded by Runner.mu:
@@ -51,7 +50,7 @@ func (c *call[K, V]) live() int { return len(c.flights) - c.abandoned }
 func (c *call[K, V]) dropAbandoned() {
 	if c.abandoned > 0 {
 		live := slices.DeleteFunc(c.flights, func(f *Flight[K, V]) bool { return f.ended.Load() })
-		c.flights, c.first[0], c.abandoned = slices.Clone(live), nil, 0
+		c.flights, c.abandoned = slices.Clone(live), 0
 	}
 }
 

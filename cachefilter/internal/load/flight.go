@@ -41,7 +41,8 @@ type Flight[K comparable, V any] struct {
 	done      chan struct{}
 
 	// Guarded by Runner.mu:
-	call      *call[K, V] // nil until it is submitted
+	call      *call[K, V]      // nil until it is submitted
+	room      [1]*Flight[K, V] // for that call's flights, since there is usually one
 	waiters   int
 	withdrawn bool // its result would not be stored
 }

@@ -39,7 +39,7 @@ func (q *Request[K, V]) submit() {
 func (r *Runner[K, V]) newCall(kind Kind, from origin, f *Flight[K, V]) *call[K, V] {
 	c := &call[K, V]{kind: kind}
 	c.ctx.origin, c.ctx.runner, c.ctx.call = from, r, c
-	c.flights = c.first[:0]
+	c.flights = f.room[:0]
 	c.add(f)
 	return c
 }
@@ -131,7 +131,7 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 func (r *Runner[K, V]) release(c *call[K, V]) {
 	r.mu.Lock()
 	defer r.unlockAndDispatch()
-	c.flights, c.first[0] = nil, nil // the loader may keep its context, and so c
+	c.flights = nil // the loader may keep its context, and so c
 	if r.closed || r.returnBorrowedSlot(c) {
 		return
 	}
