@@ -26,9 +26,9 @@ const (
 	// A survey of this many Gets is right to within about 4 points.
 	surveyGets = 128
 
-	// The filter is read if it ends a fifth of the Gets. Near there it starts
+	// The filter is read if it ends a quarter of the Gets. Near there it starts
 	// to pay in a small cache, whose misses are the cheapest.
-	shortcutsToRead = surveyGets / 5
+	shortcutsToRead = surveyGets / 4
 )
 
 // A gauge decides whether Get reads the filter.
