@@ -88,7 +88,7 @@ func asFile(snippet, page string, line int, paths map[string]string) string {
 var goSnippet = regexp.MustCompile("(?s)```go\n(.*?)```")
 
 // Each snippet becomes a package of this module, in an overlay. One command then
-// compiles them all, and links none.
+// compiles them all with no optimisation, and links none.
 func TestCodeCompiles(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs the compiler")
@@ -118,7 +118,7 @@ func TestCodeCompiles(t *testing.T) {
 		t.Fatal("found no code")
 	}
 	overlay, _ := json.Marshal(map[string]map[string]string{"Replace": files})
-	args := append([]string{"build", "-buildvcs=false", "-overlay", write("overlay.json", overlay)}, packages...)
+	args := append([]string{"build", "-buildvcs=false", "-gcflags=-N -l", "-overlay", write("overlay.json", overlay)}, packages...)
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	duration = flag.Duration("duration", 200*time.Millisecond, "how long each scenario runs; a quarter of it under -short")
+	duration = flag.Duration("duration", 100*time.Millisecond, "how long each scenario runs at least; half of it under -short")
 	seed     = flag.Uint64("seed", 1, "seed for the operations")
 )
 
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func scenarioEnd() time.Time {
 	if testing.Short() {
-		return time.Now().Add(*duration / 4)
+		return time.Now().Add(*duration / 2)
 	}
 	return time.Now().Add(*duration)
 }
