@@ -65,7 +65,7 @@ func (s *suite) onRealTraces(peers []cachePeer[string]) (results []result) {
 	}
 	for _, plan := range traceGroups[0].traces {
 		size := plan.sizes[len(plan.sizes)/2]
-		keys := each(plan.read(s, size).keys, func(key string) string { return strings.Clone(key) })
+		keys := each(plan.read(s, size).keys, strings.Clone)
 		keys = slices.Repeat(keys, 1+updatesPerRound/len(keys))
 		results = append(results, s.compare(asService, peers, []int{size}, onOneAndTwo(func(suffix string, goroutines int) workload {
 			return workload{asideName + plan.name + suffix, filled, func(t *trial) []float64 {

@@ -37,7 +37,7 @@ func TestLoadHasOnlyTheValuesThatLoadContextPassesOn(t *testing.T) {
 					if got := fmt.Sprint(ctx.Value(callerKey{}), " ", ctx.Value(spanKey{})); got != want || ctx.Err() != nil {
 						t.Errorf("the load has %q and %v, want %q", got, ctx.Err(), want)
 					}
-					return int(loads.Add(1)), nil
+					return int(loads.Add(1)), ctx.Err()
 				}
 				c := newCache(t, Config[string, int]{MaxCost: 10, RefreshAfter: time.Minute, MaxBatch: maxBatch, LoadContext: pass,
 					Load: func(ctx context.Context, _ string) (int, error) { return check(ctx) },

@@ -20,7 +20,7 @@ func TestRecentIsNeverAheadAndHardlyBehind(t *testing.T) {
 		}
 	}
 	if (stale > 0) != (counterWindow > 0) {
-		t.Errorf("%d kept readings were used, with a window of %d", stale, uint64(counterWindow))
+		t.Errorf("%d kept readings were used, with a window of %d", stale, counterWindow)
 	}
 }
 
