@@ -41,6 +41,9 @@ func generate(key func(i int) int) (keys []int32) {
 }
 
 func TestHitRatioOnSyntheticTraces(t *testing.T) {
+	if testing.Short() {
+		t.Skip("counts hits on one goroutine")
+	}
 	const entries, n = 1000, syntheticRequests
 	rng := testseed.Rand(t)
 	zipf := trace.Zipf(rng, n, 50_000, 0.9).Requests

@@ -92,6 +92,9 @@ func wantLeadOnLRU(t *testing.T, w workload.Workload, size int, c workload.Cache
 }
 
 func TestWorkloads(t *testing.T) {
+	if testing.Short() {
+		t.Skip("counts hits on one goroutine")
+	}
 	sizes := []int{100, 600}
 	if *workloadSize > 0 {
 		sizes = []int{*workloadSize}
@@ -124,6 +127,9 @@ func TestWorkloadsByOtherMethods(t *testing.T) {
 
 // In a large cache the tuner follows a sample, and writers hand over their entries in batches.
 func TestWorkloadsInALargerCache(t *testing.T) {
+	if testing.Short() {
+		t.Skip("counts hits on one goroutine")
+	}
 	const size = 10_000
 	chosen := regexp.MustCompile(`^(sessions, 50% live|tokens, lag 80%, half redeemed|keys that fit, then tokens)$`)
 	for _, w := range workload.Family {
