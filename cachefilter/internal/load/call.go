@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
@@ -25,10 +26,10 @@ type call[K comparable, V any] struct {
 	// Guarded by Runner.mu:
 	state      state
 	sharedErr  bool // its loader failed, and any one of its keys may be the cause
+	awaited    bool // a caller was waiting when it was decided
 	splitsLeft *int // shared by the retries of one refresh
 
-	list       *callList[K, V] // the one that it is in, if any
-	prev, next *call[K, V]
+	prev, next *call[K, V] // in a callList, until it is decided
 	nextReady  *call[K, V]
 	nesting[K, V]
 }
@@ -54,36 +55,19 @@ func (c *call[K, V]) dropAbandoned() {
 	}
 }
 
-// A callList links calls in the order of their arrival. container/list would
-// allocate for each.
-type callList[K comparable, V any] struct {
-	oldest, newest *call[K, V]
-	len            int
-}
+// A callList is a ring of calls in the order of their arrival, around one that only marks
+// its ends. container/list would allocate for each.
+type callList[K comparable, V any] struct{ ends call[K, V] }
 
 func (l *callList[K, V]) push(c *call[K, V]) {
-	if l.len++; l.newest == nil {
-		l.oldest = c
-	} else {
-		l.newest.next = c
-	}
-	c.list, c.prev, l.newest = l, l.newest, c
+	c.prev, c.next = cmp.Or(l.ends.prev, &l.ends), &l.ends
+	c.prev.next, c.next.prev = c, c
 }
 
-func (c *call[K, V]) leaveList() {
-	l := c.list
-	if l == nil {
-		return
+// oldest returns nil if the list is empty.
+func (l *callList[K, V]) oldest() *call[K, V] {
+	if l.ends.next == &l.ends {
+		return nil
 	}
-	if l.len--; c.prev == nil {
-		l.oldest = c.next
-	} else {
-		c.prev.next = c.next
-	}
-	if c.next == nil {
-		l.newest = c.prev
-	} else {
-		c.next.prev = c.prev
-	}
-	c.list, c.prev, c.next = nil, nil, nil
+	return l.ends.next
 }

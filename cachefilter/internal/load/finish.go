@@ -1,7 +1,5 @@
 package load
 
-import "slices"
-
 // finish gives each flight of a decided call its part of a reply, and wakes its callers.
 // It returns the result of Config.Pace.
 func (r *Runner[K, V]) finish(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) (caughtUp <-chan struct{}) {
@@ -78,16 +76,8 @@ func (r *Runner[K, V]) endIfAwaited(f *Flight[K, V]) bool {
 }
 
 func (r *Runner[K, V]) logUnseenFailure(c *call[K, V], flights []*Flight[K, V], a *reply[K, V]) {
-	if a.err == nil || a.err == ErrClosed || a.panicked || r.config.Logger == nil { //nolint:errorlint // Close's own, not a loader's
-		return
+	unseen := a.err != nil && (c.kind == Refresh || !c.awaited)
+	if unseen && a.err != ErrClosed && !a.panicked && r.config.Logger != nil { //nolint:errorlint // Close's own, not a loader's
+		r.config.Logger.Warn("cachefilter: background load failed", "keys", len(flights), "refresh", c.kind == Refresh, "error", a.err)
 	}
-	if refresh := c.kind == Refresh; refresh || !r.awaited(flights) {
-		r.config.Logger.Warn("cachefilter: background load failed", "keys", len(flights), "refresh", refresh, "error", a.err)
-	}
-}
-
-func (r *Runner[K, V]) awaited(flights []*Flight[K, V]) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(flights, func(f *Flight[K, V]) bool { return f.waiters > 0 })
 }

@@ -73,7 +73,8 @@ type Runner[K comparable, V any] struct {
 // NewRunner returns an idle runner.
 func NewRunner[K comparable, V any](config Config[K, V]) *Runner[K, V] {
 	r := &Runner[K, V]{config: config, freeSlots: config.MaxLoads}
-	r.alarm, r.workers = clock.NewAlarm(config.Clock, r.timeOut), newWorkers(config.Clock, r.run)
+	r.alarm = clock.NewAlarm(config.Clock, func() { r.failOverdue(config.Clock.Now(), context.DeadlineExceeded) })
+	r.workers = newWorkers(config.Clock, r.run)
 	return r
 }
 
@@ -81,17 +82,17 @@ func NewRunner[K comparable, V any](config Config[K, V]) *Runner[K, V] {
 func (r *Runner[K, V]) Stats() Stats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.stats
-	s.Queued = r.queuedMisses.len + r.queuedRefreshes.len
-	return s
+	return r.stats
 }
 
-// timeOut fails the calls whose deadlines have passed. Their callers do not
+// failOverdue fails the calls that are due by the given time. Their callers do not
 // depend on the loader to honour its context.
-func (r *Runner[K, V]) timeOut() {
-	now := r.config.Clock.Now()
-	for c, flights := r.decideOverdue(now); c != nil; c, flights = r.decideOverdue(now) {
-		r.finish(c, flights, &reply[K, V]{err: context.DeadlineExceeded})
+func (r *Runner[K, V]) failOverdue(by clock.Instant, err error) {
+	for c, flights := r.decideOverdue(by); c != nil; c, flights = r.decideOverdue(by) {
+		if by == clock.Never { // otherwise the context ends by its own deadline
+			c.ctx.end()
+		}
+		r.finish(c, flights, &reply[K, V]{err: err})
 	}
 }
 
@@ -100,7 +101,7 @@ func (r *Runner[K, V]) timeOut() {
 func (r *Runner[K, V]) decideOverdue(by clock.Instant) (*call[K, V], []*Flight[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range [...]*call[K, V]{r.queuedMisses.oldest, r.queuedRefreshes.oldest, r.started.oldest} {
+	for _, c := range [...]*call[K, V]{r.queuedMisses.oldest(), r.queuedRefreshes.oldest(), r.started.oldest()} {
 		if c == nil {
 			continue
 		}
@@ -121,18 +122,10 @@ func (r *Runner[K, V]) decideOverdue(by clock.Instant) (*call[K, V], []*Flight[K
 
 // Close fails every call, now and later, and ends the loaders' contexts.
 func (r *Runner[K, V]) Close() {
-	r.refuseCalls()
 	r.alarm.Stop()
 	r.workers.close()
-	for c, flights := r.decideOverdue(clock.Never); c != nil; c, flights = r.decideOverdue(clock.Never) {
-		c.ctx.end()
-		r.finish(c, flights, &reply[K, V]{err: ErrClosed})
-	}
-}
-
-func (r *Runner[K, V]) refuseCalls() {
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.unlockAndDispatch()
 	r.closed = true
 }
 

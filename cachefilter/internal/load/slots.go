@@ -1,6 +1,8 @@
 package load
 
 import (
+	"slices"
+
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
 )
 
@@ -48,48 +50,57 @@ func (r *Runner[K, V]) newCall(kind Kind, from origin, f *Flight[K, V]) *call[K,
 func (r *Runner[K, V]) admit(c *call[K, V], now clock.Instant) {
 	switch {
 	case c == nil:
-	case r.closed:
-		r.decide(c, now)
-		c.nextReady, r.ready = r.ready, c
-	case r.freeSlots > 0:
+	case r.freeSlots > 0 && !r.closed:
 		r.freeSlots--
 		r.start(c, now)
 	case c.kind == Refresh:
+		r.stats.Queued++
 		r.enter(c, &r.queuedRefreshes, now)
 	default:
+		r.stats.Queued++
 		r.enter(c, &r.queuedMisses, now)
 	}
 }
 
 // unlockAndDispatch leaves what may wake a thread until the lock is free: it gives
-// each call that was started a worker, and fails those that came after Close.
+// each call that was started a worker, and after Close it fails every call.
 func (r *Runner[K, V]) unlockAndDispatch() {
 	c, closed := r.ready, r.closed
 	r.ready = nil
 	r.mu.Unlock()
-	for c != nil {
-		next := c.nextReady
-		if c.nextReady = nil; closed {
-			r.finish(c, c.flights, &reply[K, V]{err: ErrClosed})
-		} else {
-			r.workers.assign(c)
-		}
-		c = next
+	for next := c; next != nil; c = next {
+		next, c.nextReady = c.nextReady, nil
+		r.workers.assign(c)
+	}
+	if closed {
+		r.failOverdue(clock.Never, ErrClosed)
 	}
 }
 
-// enter moves a call to the back of a list, with a new deadline: the loader's
+// enter puts a call at the back of a list, with a new deadline: the loader's
 // time does not include the wait for a slot.
 func (r *Runner[K, V]) enter(c *call[K, V], l *callList[K, V], now clock.Instant) {
-	c.leaveList()
 	r.latest = max(r.latest, now) // callers read the clock before they have the lock
 	c.began, c.deadline = now, r.latest.Plus(r.config.Timeout)
 	l.push(c)
 	r.alarm.By(c.deadline)
 }
 
+// unlist takes a call out of its list, if it is in one.
+func (r *Runner[K, V]) unlist(c *call[K, V]) {
+	if c.next == nil {
+		return
+	}
+	if c.state == queued {
+		r.stats.Queued--
+	}
+	c.prev.next, c.next.prev = c.next, c.prev
+	c.prev, c.next = nil, nil
+}
+
 // start takes a call that has got a slot.
 func (r *Runner[K, V]) start(c *call[K, V], now clock.Instant) {
+	r.unlist(c)
 	r.enter(c, &r.started, now)
 	if c.state = gathering; c.lane == nil {
 		r.beginRunning(c)
@@ -120,8 +131,8 @@ func (r *Runner[K, V]) decide(c *call[K, V], now clock.Instant) bool {
 	}
 	c.seal()
 	c.dropAbandoned()
-	c.leaveList()
-	c.state = decided
+	r.unlist(c)
+	c.state, c.awaited = decided, slices.ContainsFunc(c.flights, func(f *Flight[K, V]) bool { return f.waiters > 0 })
 	return true
 }
 
@@ -144,7 +155,7 @@ func (r *Runner[K, V]) release(c *call[K, V]) {
 
 // nextQueued lets misses and refreshes take turns, so that neither starves.
 func (r *Runner[K, V]) nextQueued() *call[K, V] {
-	miss, refresh := r.queuedMisses.oldest, r.queuedRefreshes.oldest
+	miss, refresh := r.queuedMisses.oldest(), r.queuedRefreshes.oldest()
 	if miss == nil || refresh != nil && r.refreshNext {
 		r.refreshNext = false
 		return refresh
