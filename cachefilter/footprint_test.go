@@ -10,7 +10,7 @@ import (
 
 func TestSmallCacheIsSmallAndHasNoGoroutineWhileIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const caches = 50
+		const caches = 200 // so that what the runtime allocates once counts for little
 		heap, goroutines := liveHeap(), runtime.NumGoroutine()
 		for range caches {
 			c := newCache(t, Config[int, int]{MaxCost: 100, TTL: time.Hour, Metrics: true, OnEvict: func(int, int, Cause) {},
@@ -21,7 +21,7 @@ func TestSmallCacheIsSmallAndHasNoGoroutineWhileIdle(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		each, more := (liveHeap()-heap)/caches, runtime.NumGoroutine()-goroutines
-		if t.Logf("%d bytes each", each); each > 30_000 || more > caches/10 {
+		if t.Logf("%d bytes each", each); each > 30_000 || more > 5 {
 			t.Errorf("%d more goroutines", more)
 		}
 	})

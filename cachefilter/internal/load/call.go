@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/cuckoocache/cuckoocache/cachefilter/internal/clock"
@@ -29,7 +28,8 @@ type call[K comparable, V any] struct {
 	awaited    bool // a caller was waiting when it was decided
 	splitsLeft *int // shared by the retries of one refresh
 
-	prev, next *call[K, V] // in a callList, until it is decided
+	list       *callList[K, V] // nil once it is decided
+	prev, next *call[K, V]
 	nextReady  *call[K, V]
 	nesting[K, V]
 }
@@ -55,19 +55,24 @@ func (c *call[K, V]) dropAbandoned() {
 	}
 }
 
-// A callList is a ring of calls in the order of their arrival, around one that only marks
-// its ends. container/list would allocate for each.
-type callList[K comparable, V any] struct{ ends call[K, V] }
+// A callList is a ring of calls in the order of their arrival. container/list would
+// allocate for each.
+type callList[K comparable, V any] struct{ oldest *call[K, V] }
 
 func (l *callList[K, V]) push(c *call[K, V]) {
-	c.prev, c.next = cmp.Or(l.ends.prev, &l.ends), &l.ends
+	if l.oldest == nil {
+		l.oldest, c.prev = c, c
+	}
+	c.list, c.prev, c.next = l, l.oldest.prev, l.oldest
 	c.prev.next, c.next.prev = c, c
 }
 
-// oldest returns nil if the list is empty.
-func (l *callList[K, V]) oldest() *call[K, V] {
-	if l.ends.next == &l.ends {
-		return nil
+func (l *callList[K, V]) remove(c *call[K, V]) {
+	if c.next == c {
+		l.oldest = nil
+	} else if l.oldest == c {
+		l.oldest = c.next
 	}
-	return l.ends.next
+	c.prev.next, c.next.prev = c.next, c.prev
+	c.list, c.prev, c.next = nil, nil, nil
 }

@@ -101,7 +101,7 @@ func (r *Runner[K, V]) failOverdue(by clock.Instant, err error) {
 func (r *Runner[K, V]) decideOverdue(by clock.Instant) (*call[K, V], []*Flight[K, V]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range [...]*call[K, V]{r.queuedMisses.oldest(), r.queuedRefreshes.oldest(), r.started.oldest()} {
+	for _, c := range [...]*call[K, V]{r.queuedMisses.oldest, r.queuedRefreshes.oldest, r.started.oldest} {
 		if c == nil {
 			continue
 		}

@@ -88,14 +88,13 @@ func (r *Runner[K, V]) enter(c *call[K, V], l *callList[K, V], now clock.Instant
 
 // unlist takes a call out of its list, if it is in one.
 func (r *Runner[K, V]) unlist(c *call[K, V]) {
-	if c.next == nil {
+	if c.list == nil {
 		return
 	}
 	if c.state == queued {
 		r.stats.Queued--
 	}
-	c.prev.next, c.next.prev = c.next, c.prev
-	c.prev, c.next = nil, nil
+	c.list.remove(c)
 }
 
 // start takes a call that has got a slot.
@@ -155,7 +154,7 @@ func (r *Runner[K, V]) release(c *call[K, V]) {
 
 // nextQueued lets misses and refreshes take turns, so that neither starves.
 func (r *Runner[K, V]) nextQueued() *call[K, V] {
-	miss, refresh := r.queuedMisses.oldest(), r.queuedRefreshes.oldest()
+	miss, refresh := r.queuedMisses.oldest, r.queuedRefreshes.oldest
 	if miss == nil || refresh != nil && r.refreshNext {
 		r.refreshNext = false
 		return refresh
